@@ -1,0 +1,16 @@
+/* The few system calls that every folder needs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { HST_ID_LENGTH = 16 }; /* A run's or a store's id: hexadecimal digits. */
+
+int64_t hst_wall_ns(void);
+int64_t hst_monotonic_ns(void);
+void hst_sleep_ns(int64_t ns);
+void hst_random_id(char id[HST_ID_LENGTH + 1]);
+
+/* Reads what fits of a small file, such as those in /proc, and adds a NUL. Allocates nothing. */
+bool hst_read_small_file(const char *path, char *text, size_t size);

@@ -1,0 +1,30 @@
+/* Quantities as people type and read them. Decimals are parsed as integers, so they are exact. */
+#pragma once
+
+#include "store/base/error.h"
+
+#include <stdbool.h>
+
+/* A short text that can be returned by value, and used within the caller's expression. */
+struct hst_short_text {
+    char text[48];
+};
+
+/* Reads "12" or "1.5" at `*text`, times `scale`, and moves past it. False if absent or too large.
+ */
+bool hst_scan_decimal(const char **text, int64_t scale, int64_t *out);
+
+/* "10s", "10 s", "1.5h", "1h30m", "2 days". A number needs its unit, unless it is 0. */
+int hst_parse_duration(const char *text, int64_t *ns, struct hst_error *err);
+/* "4GiB", "512 MB", "64k", "1000". kB, MB and GB are decimal; k, M, G and KiB are binary. */
+int hst_parse_size(const char *text, int64_t *bytes, struct hst_error *err);
+int hst_parse_count(const char *text, int64_t *count, struct hst_error *err);
+/* true, yes, on, 1 and their opposites, in any letter case. */
+int hst_parse_switch(const char *text, bool *on, struct hst_error *err);
+
+/* Three digits and a unit: "1.25 ms", "3.50 GiB". */
+struct hst_short_text hst_format_duration(double ns);
+struct hst_short_text hst_format_size(double bytes);
+/* The exact value in the largest unit that divides it, as the parsers read it: "10s", "4GiB". */
+struct hst_short_text hst_spell_duration(int64_t ns);
+struct hst_short_text hst_spell_size(int64_t bytes);
