@@ -1,7 +1,10 @@
 #include "store/model/snapshot.h"
 
+#include <sys/wait.h>
+
 const char *const hst_run_state_names[] = {"running",  "exited",  "died",
                                            "imported", "unknown", NULL};
+const char *const hst_incident_kind_names[] = {"stall", "trigger", "slow", NULL};
 
 /* Copies each text in place. An earlier failure of the arena does not count against these. */
 static int keep_texts(struct hst_arena *arena, const char **const *texts)
@@ -15,24 +18,44 @@ static int keep_texts(struct hst_arena *arena, const char **const *texts)
     return 0;
 }
 
-int hst_snapshot_set_run(struct hst_snapshot *snapshot, const struct hst_run *run)
+int hst_run_copy(struct hst_run *out, const struct hst_run *run, struct hst_arena *arena)
 {
     struct hst_run copy = *run;
-    const char **texts[] = {&copy.node, &copy.program, &copy.labels, &copy.live_dir, NULL};
-    int rc = keep_texts(&snapshot->arena, texts);
+    const char **texts[] = {&copy.node,     &copy.program,       &copy.labels,
+                            &copy.live_dir, &copy.ending.damage, NULL};
+    int rc = keep_texts(arena, texts);
     if (rc == 0)
-        snapshot->run = copy;
+        *out = copy;
+    return rc;
+}
+
+int hst_series_copy(struct hst_series *out, const struct hst_series *series,
+                    struct hst_arena *arena)
+{
+    struct hst_series copy = *series;
+    const char **texts[] = {&copy.name,   &copy.labels, &copy.unit, &copy.help,
+                            &copy.status, &copy.detail, NULL};
+    int rc = keep_texts(arena, texts);
+    if (rc == 0)
+        *out = copy;
     return rc;
 }
 
 int hst_snapshot_declare(struct hst_snapshot *snapshot, const struct hst_series *series)
 {
-    struct hst_series copy = *series;
-    const char **texts[] = {&copy.name,   &copy.labels, &copy.unit, &copy.help,
-                            &copy.status, &copy.detail, NULL};
-    if (keep_texts(&snapshot->arena, texts) < 0 || !hst_array_push(&snapshot->series, copy))
+    struct hst_series copy;
+    if (hst_series_copy(&copy, series, &snapshot->arena) < 0 ||
+        !hst_array_push(&snapshot->series, copy))
         return HST_ENOMEM;
     return 0;
+}
+
+void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status)
+{
+    if (WIFEXITED(wait_status))
+        ending->exit_status = hst_present(WEXITSTATUS(wait_status));
+    else if (WIFSIGNALED(wait_status))
+        ending->signal = hst_present(WTERMSIG(wait_status));
 }
 
 void hst_op_row_offer(struct hst_op_row *row, const struct hst_slow_call *call)
@@ -60,6 +83,7 @@ void hst_snapshot_free(struct hst_snapshot *snapshot)
     hst_array_free(&snapshot->samples);
     hst_array_free(&snapshot->open_spans);
     hst_array_free(&snapshot->blocks);
+    hst_array_free(&snapshot->incidents);
     hst_arena_free(&snapshot->arena);
     *snapshot = (struct hst_snapshot){0};
 }

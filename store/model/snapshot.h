@@ -20,7 +20,10 @@ enum { HST_SLOWEST_KEPT = 3 };
 enum hst_run_state { HST_RUNNING, HST_EXITED, HST_DIED, HST_IMPORTED, HST_UNKNOWN };
 enum hst_tier { HST_TIER_FINE, HST_TIER_MINUTE, HST_TIER_HOUR, HST_TIER_DAY, HST_TIERS };
 
+enum hst_incident_kind { HST_INCIDENT_STALL, HST_INCIDENT_TRIGGER, HST_INCIDENT_SLOW };
+
 extern const char *const hst_run_state_names[];
+extern const char *const hst_incident_kind_names[];
 
 /* An integer that may be missing. All zeros is missing. */
 struct hst_optional {
@@ -33,6 +36,15 @@ static inline struct hst_optional hst_present(int64_t value)
     return (struct hst_optional){.value = value, .present = true};
 }
 
+/* How a run ended, as far as there is evidence. */
+struct hst_ending {
+    struct hst_optional exit_status, signal;
+    struct hst_optional oom_kills; /* In its cgroup, after it was last seen alive. */
+    struct hst_optional rss_bytes, cgroup_bytes, cgroup_limit_bytes; /* When last seen alive. */
+    struct hst_optional recovered_ns; /* When its last period was taken from its segment. */
+    const char *damage;               /* What that segment could not give, or NULL. */
+};
+
 /* One start of one process. */
 struct hst_run {
     char id[HST_ID_LENGTH + 1];
@@ -43,9 +55,10 @@ struct hst_run {
     const char *live_dir; /* Where its segment lies, or NULL if that is not a file. */
     int64_t start_ns;
     int64_t period_ns; /* As configured. */
+    bool from_outside; /* Another process recorded it, by watching. */
 
     enum hst_run_state state;
-    struct hst_optional exit_status;
+    struct hst_ending ending;
 };
 
 /* A range of a run's periods: one in the fine tier, more in a rollup. */
@@ -128,6 +141,15 @@ struct hst_open_span {
     struct hst_optional id;
 };
 
+struct hst_incident {
+    enum hst_incident_kind kind;
+    const char *name; /* The watchdog, the trigger's reason, or the op. */
+    int64_t time_ns;
+    int64_t tid;
+    struct hst_optional duration_ns, id;
+    int64_t pin_from_ns, pin_to_ns; /* The trace events in this range are kept for it. */
+};
+
 struct hst_snapshot {
     struct hst_run run;
     int64_t sequence;    /* The run's snapshots count from 1, so that a retry is recognised. */
@@ -147,14 +169,19 @@ struct hst_snapshot {
     HST_ARRAY(struct hst_sample_row) samples;
     HST_ARRAY(struct hst_open_span) open_spans;
     HST_ARRAY(struct hst_block_row) blocks;
+    HST_ARRAY(struct hst_incident) incidents;
 
     struct hst_arena arena;
 };
 
 /* These copy the texts. They return 0 or HST_ENOMEM. */
-int hst_snapshot_set_run(struct hst_snapshot *snapshot, const struct hst_run *run);
+int hst_run_copy(struct hst_run *out, const struct hst_run *run, struct hst_arena *arena);
+int hst_series_copy(struct hst_series *out, const struct hst_series *series,
+                    struct hst_arena *arena);
 int hst_snapshot_declare(struct hst_snapshot *snapshot, const struct hst_series *series);
 
+/* Takes the exit status or the signal from a status as `wait` gives it. */
+void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status);
 /* Keeps the call if it is among the row's slowest. */
 void hst_op_row_offer(struct hst_op_row *row, const struct hst_slow_call *call);
 /* Leaves it empty, and ready to be filled again. */
