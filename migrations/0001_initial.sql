@@ -1,0 +1,294 @@
+-- The views at the end are the public interface. The tables are ours, and may change.
+--
+-- (1) A slice is a range of one run's periods: one period in tier 0, and those of a minute, an
+--     hour or a day in tiers 1 to 3. Every row of data belongs to a slice, and never changes.
+-- (2) Data is keyed (tier, slice, ...). Slice keys only grow, so each commit appends to its tier,
+--     however many processes write, and a tier's oldest data lies together.
+-- (3) `series` in a row of data is a number local to the run; run_series says what it means.
+-- (4) The finer slices inside a rollup cover all of it or none of it.
+-- (5) Times are nanoseconds since the epoch. Ids of calls are unsigned, and stored as their bits.
+
+-- A version may be read or written by any release that knows the version named here.
+CREATE TABLE format_versions (
+    version INTEGER PRIMARY KEY,
+    oldest_reader INTEGER NOT NULL,
+    oldest_writer INTEGER NOT NULL
+) STRICT;
+
+INSERT INTO format_versions VALUES (1, 1, 1);
+
+-- One row.
+CREATE TABLE store_settings (
+    id TEXT NOT NULL,
+    max_bytes INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE run_rows (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    node TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    program TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    live_dir TEXT,
+    period_ns INTEGER NOT NULL,
+    from_outside INTEGER NOT NULL,
+    start_ns INTEGER NOT NULL,
+    -- These advance in the transaction that stores a snapshot.
+    state TEXT NOT NULL,
+    end_ns INTEGER NOT NULL,
+    last_period INTEGER NOT NULL,
+    last_sequence INTEGER NOT NULL,
+    last_block INTEGER NOT NULL,
+    last_incident INTEGER NOT NULL
+) STRICT;
+
+CREATE INDEX unfinished_runs ON run_rows (live_dir) WHERE state = 'running';
+
+CREATE TABLE run_endings (
+    run INTEGER PRIMARY KEY REFERENCES run_rows,
+    exit_status INTEGER,
+    signal INTEGER,
+    oom_kills INTEGER,
+    rss_bytes INTEGER,
+    cgroup_bytes INTEGER,
+    cgroup_limit_bytes INTEGER,
+    recovered_ns INTEGER,
+    damage TEXT
+) STRICT;
+
+CREATE TABLE series_names (
+    key INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    type TEXT NOT NULL,
+    kind TEXT NOT NULL, -- Empty unless the type is op.
+    unit TEXT,
+    help TEXT,
+    UNIQUE (name, labels, type, kind)
+) STRICT;
+
+-- One lifetime of a series in a run. Within it, a period with no row means zero.
+CREATE TABLE run_series (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    series INTEGER NOT NULL,
+    name INTEGER NOT NULL REFERENCES series_names,
+    first_period INTEGER NOT NULL,
+    last_period INTEGER, -- NULL: to the end of the run.
+    status TEXT,
+    detail TEXT,
+    PRIMARY KEY (run, series)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE thread_names (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    tid INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (run, tid)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE slices (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL REFERENCES run_rows,
+    tier INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    last_period INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    start_ns INTEGER NOT NULL,
+    end_ns INTEGER NOT NULL,
+    duration_ns INTEGER NOT NULL, -- By a monotonic clock.
+    UNIQUE (run, tier, period)
+) STRICT;
+
+CREATE INDEX slices_by_time ON slices (run, tier, start_ns);
+
+CREATE TABLE counter_rows (
+    tier INTEGER NOT NULL,
+    slice INTEGER NOT NULL REFERENCES slices,
+    series INTEGER NOT NULL,
+    delta INTEGER NOT NULL,
+    total INTEGER NOT NULL,
+    PRIMARY KEY (tier, slice, series)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE gauge_rows (
+    tier INTEGER NOT NULL,
+    slice INTEGER NOT NULL REFERENCES slices,
+    series INTEGER NOT NULL,
+    last REAL NOT NULL,
+    min REAL NOT NULL,
+    mean REAL NOT NULL,
+    max REAL NOT NULL,
+    weight_ns INTEGER NOT NULL,
+    PRIMARY KEY (tier, slice, series)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE op_rows (
+    tier INTEGER NOT NULL,
+    slice INTEGER NOT NULL REFERENCES slices,
+    series INTEGER NOT NULL,
+    outcome INTEGER NOT NULL, -- ok, fail, timeout, full, empty
+    calls INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    total_ns INTEGER,
+    min_ns INTEGER,
+    max_ns INTEGER,
+    -- The slowest calls. Each ended at the slice's start_ns plus its `at`.
+    slow1_ns INTEGER,
+    slow1_at INTEGER,
+    slow1_id INTEGER,
+    slow2_ns INTEGER,
+    slow2_at INTEGER,
+    slow2_id INTEGER,
+    slow3_ns INTEGER,
+    slow3_at INTEGER,
+    slow3_id INTEGER,
+    histogram BLOB,
+    PRIMARY KEY (tier, slice, series, outcome)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE pmu_rows (
+    tier INTEGER NOT NULL,
+    slice INTEGER NOT NULL REFERENCES slices,
+    series INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    enabled_ns INTEGER NOT NULL,
+    running_ns INTEGER NOT NULL,
+    PRIMARY KEY (tier, slice, series)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE modules (
+    key INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,
+    build_id TEXT NOT NULL,
+    UNIQUE (path, build_id)
+) STRICT;
+
+CREATE TABLE frames (
+    key INTEGER PRIMARY KEY,
+    module INTEGER NOT NULL REFERENCES modules,
+    address INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    UNIQUE (module, address, function)
+) STRICT;
+
+CREATE TABLE stacks (
+    key INTEGER PRIMARY KEY,
+    frames TEXT NOT NULL UNIQUE -- A JSON array of frame keys, outermost first.
+) STRICT;
+
+CREATE TABLE sample_rows (
+    tier INTEGER NOT NULL,
+    slice INTEGER NOT NULL REFERENCES slices,
+    series INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    stack INTEGER NOT NULL REFERENCES stacks,
+    samples INTEGER NOT NULL,
+    weight INTEGER NOT NULL,
+    PRIMARY KEY (tier, slice, series, tid, stack)
+) STRICT, WITHOUT ROWID;
+
+-- The spans that were open at the end of a fine slice.
+CREATE TABLE open_span_rows (
+    slice INTEGER NOT NULL REFERENCES slices,
+    number INTEGER NOT NULL,
+    series INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    depth INTEGER, -- NULL for an async span.
+    age_ns INTEGER NOT NULL,
+    id INTEGER,
+    PRIMARY KEY (slice, number)
+) STRICT, WITHOUT ROWID;
+
+-- Blocks and incidents name a period, not a slice: they are stored while it is still open.
+CREATE TABLE trace_blocks (
+    key INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES run_rows,
+    number INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    first_ns INTEGER NOT NULL,
+    last_ns INTEGER NOT NULL,
+    events INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (run, number)
+) STRICT;
+
+CREATE INDEX trace_blocks_by_time ON trace_blocks (run, last_ns, first_ns);
+
+CREATE TABLE incident_rows (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    number INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    duration_ns INTEGER,
+    id INTEGER,
+    pin_from_ns INTEGER NOT NULL,
+    pin_to_ns INTEGER NOT NULL,
+    PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;
+
+-- Each moment once, at the finest resolution that is kept; see (4). Not public.
+CREATE VIEW finest_slices AS
+SELECT r.node, r.pid, r.id AS run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       s.key AS slice, s.tier, s.run AS run_key
+FROM slices s JOIN run_rows r ON r.key = s.run
+WHERE s.tier = 0 OR NOT EXISTS (
+    SELECT 1 FROM slices finer
+    WHERE finer.run = s.run AND finer.tier IN (0, 1, 2) AND finer.tier < s.tier
+      AND finer.period BETWEEN s.period AND s.last_period);
+
+CREATE VIEW runs AS
+SELECT r.node, r.pid, r.id AS run, r.program, r.labels, r.start_ns, r.end_ns, r.state,
+       e.exit_status, e.signal
+FROM run_rows r LEFT JOIN run_endings e ON e.run = r.key;
+
+CREATE VIEW counters AS
+SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       n.name, n.labels, d.delta, d.total
+FROM finest_slices s
+CROSS JOIN counter_rows d ON d.tier = s.tier AND d.slice = s.slice
+JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
+JOIN series_names n ON n.key = rs.name;
+
+CREATE VIEW gauges AS
+SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       n.name, n.labels, d.last, d.min, d.mean, d.max
+FROM finest_slices s
+CROSS JOIN gauge_rows d ON d.tier = s.tier AND d.slice = s.slice
+JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
+JOIN series_names n ON n.key = rs.name;
+
+CREATE VIEW ops AS
+SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       n.name, n.labels, n.kind,
+       CASE d.outcome WHEN 0 THEN 'ok' WHEN 1 THEN 'fail' WHEN 2 THEN 'timeout'
+                      WHEN 3 THEN 'full' WHEN 4 THEN 'empty' END AS outcome,
+       d.calls, d.count, d.total_ns, d.min_ns, d.max_ns, d.histogram
+FROM finest_slices s
+CROSS JOIN op_rows d ON d.tier = s.tier AND d.slice = s.slice
+JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
+JOIN series_names n ON n.key = rs.name;
+
+CREATE VIEW pmu_counts AS
+SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       n.name, d.value, d.enabled_ns, d.running_ns
+FROM finest_slices s
+CROSS JOIN pmu_rows d ON d.tier = s.tier AND d.slice = s.slice
+JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
+JOIN series_names n ON n.key = rs.name;
+
+CREATE VIEW pmu_samples AS
+SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
+       d.tid, n.name,
+       (SELECT coalesce(group_concat(iif(f.function = '', '[unknown]', f.function), ';'),
+                        '[unknown]')
+        FROM json_each(k.frames) j CROSS JOIN frames f ON f.key = j.value) AS stack,
+       d.weight
+FROM finest_slices s
+CROSS JOIN sample_rows d ON d.tier = s.tier AND d.slice = s.slice
+JOIN stacks k ON k.key = d.stack
+JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
+JOIN series_names n ON n.key = rs.name;

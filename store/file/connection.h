@@ -1,0 +1,13 @@
+/* The SQLite connection of a store. A failure sticks to the store, as in query.h. */
+#pragma once
+
+#include "store/file/query.h"
+
+/* A store that is not connected yet, or NULL. It takes `path`, also if it fails. */
+struct hst_store *hst_store_new(char *path);
+/* `name` is the path, or a URI if the flags say so. */
+void hst_store_connect(struct hst_store *store, const char *name, int flags);
+void hst_store_disconnect(struct hst_store *store);
+/* Reads the header without locks, so that no side file appears beside a foreign database. */
+void hst_store_refuse_foreign(struct hst_store *store);
+void hst_store_read_id(struct hst_store *store);

@@ -1,0 +1,86 @@
+/*
+ * (1) The lock file is open only while it is locked, so a fork between commits inherits nothing,
+ *     and one that was deleted is made again.
+ * (2) The wait polls: a blocking lock could be bounded only with a signal.
+ */
+#include "store/file/lock.h"
+
+#include "store/base/numbers.h"
+#include "store/file/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+struct pairing {
+    struct hst_file_identity database, wal;
+};
+
+static int open_lock_file(const char *path)
+{
+    const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int fd = open(path, O_RDWR | O_CREAT | flags, 0666);
+    /* Another user may have made it, and flock needs no right to write. */
+    return fd < 0 && errno == EACCES && access(path, F_OK) == 0 ? open(path, O_RDONLY | flags) : fd;
+}
+
+void hst_store_lock(struct hst_store *store, int64_t wait_ns)
+{
+    struct hst_side_path path = hst_side_path(store->path, "-lock");
+    __atomic_store_n(&store->lock_fd, open_lock_file(path.text), __ATOMIC_RELAXED);
+    if (store->lock_fd < 0) {
+        hst_error_set_errno(&store->failure, "cannot open its lock file");
+        return;
+    }
+    int64_t deadline = hst_monotonic_ns() + wait_ns;
+    for (int64_t pause = 100 * HST_US; flock(store->lock_fd, LOCK_EX | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK) {
+            hst_error_set_errno(&store->failure, "cannot lock it");
+            return;
+        }
+        if (hst_monotonic_ns() >= deadline) {
+            hst_error_set(&store->failure, HST_EBUSY, "another writer holds its lock");
+            return;
+        }
+        hst_sleep_ns(pause);
+        pause = HST_MIN(pause * 2, 2 * HST_MS);
+    }
+}
+
+void hst_store_unlock(struct hst_store *store)
+{
+    int fd = store->lock_fd;
+    if (fd < 0)
+        return;
+    flock(fd, LOCK_UN); /* Closing is not enough if a child has a copy of the descriptor. */
+    __atomic_store_n(&store->lock_fd, -1, __ATOMIC_RELAXED);
+    close(fd);
+}
+
+void hst_store_forget_in_child(struct hst_store *store)
+{
+    if (store && store->lock_fd >= 0)
+        close(store->lock_fd);
+}
+
+void hst_store_note_wal(struct hst_store *store)
+{
+    struct pairing pairing = {store->identity.file,
+                              hst_file_identity(hst_side_path(store->path, "-wal").text)};
+    if (pwrite(store->lock_fd, &pairing, sizeof(pairing), 0) < 0)
+        return; /* Only this safeguard is lost. */
+}
+
+void hst_store_remove_stale_wal(struct hst_store *store)
+{
+    struct hst_side_path wal = hst_side_path(store->path, "-wal");
+    struct pairing noted;
+    bool is_stale = pread(store->lock_fd, &noted, sizeof(noted), 0) == sizeof(noted) &&
+                    hst_same_file(noted.wal, hst_file_identity(wal.text)) &&
+                    !hst_same_file(noted.database, store->identity.file);
+    if (is_stale || hst_file_size(store->path) == 0) {
+        unlink(wal.text);
+        unlink(hst_side_path(store->path, "-shm").text);
+    }
+}

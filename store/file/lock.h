@@ -1,0 +1,14 @@
+/* The side file whose lock orders all writers of a store. A failure sticks to the store. */
+#pragma once
+
+#include "store/file/query.h"
+
+void hst_store_lock(struct hst_store *store, int64_t wait_ns);
+void hst_store_unlock(struct hst_store *store);
+
+/*
+ * SQLite pairs a database with its WAL by name alone, so a file that is put in a store's place
+ * would be overwritten with the old one's pages. The lock file notes which two belong together.
+ */
+void hst_store_note_wal(struct hst_store *store);
+void hst_store_remove_stale_wal(struct hst_store *store);

@@ -1,0 +1,106 @@
+/*
+ * Running SQL on a store. For use inside store/ alone.
+ *
+ * (1) The first failure sticks, and later queries do nothing, until hst_store_status takes it.
+ *     So no statement runs after SQLite has rolled a transaction back by itself.
+ * (2) Statements are cached by the address of their text, which must be a constant. One may not be
+ *     started again while its rows are being read.
+ */
+#pragma once
+
+#include "store/file/store.h"
+
+#include <sqlite3.h>
+
+struct hst_statement {
+    const char *sql;
+    sqlite3_stmt *prepared;
+};
+
+struct hst_store {
+    sqlite3 *db;
+    char *path;
+    struct hst_store_identity identity;
+    HST_ARRAY(struct hst_statement) statements;
+    struct hst_error failure;
+
+    /* For a writer. */
+    struct hst_writer_options options;
+    int lock_fd;
+    bool is_set_up, wants_checkpoint;
+    int wal_pages;
+};
+
+struct hst_parameter {
+    int type; /* SQLITE_INTEGER and so on. 0 ends a list. */
+    union {
+        int64_t integer;
+        double real;
+        const void *bytes;
+    };
+    size_t size;
+};
+
+static inline struct hst_parameter sql_int(int64_t value)
+{
+    return (struct hst_parameter){.type = SQLITE_INTEGER, .integer = value};
+}
+
+static inline struct hst_parameter sql_int_if(bool present, int64_t value)
+{
+    return (struct hst_parameter){.type = present ? SQLITE_INTEGER : SQLITE_NULL, .integer = value};
+}
+
+static inline struct hst_parameter sql_optional(struct hst_optional optional)
+{
+    return sql_int_if(optional.present, optional.value);
+}
+
+static inline struct hst_parameter sql_real(double value)
+{
+    return (struct hst_parameter){.type = SQLITE_FLOAT, .real = value};
+}
+
+/* Texts and blobs are borrowed until the rows have been read. A null pointer is NULL. */
+static inline struct hst_parameter sql_text(const char *text)
+{
+    return (struct hst_parameter){.type = SQLITE_TEXT, .bytes = text};
+}
+
+static inline struct hst_parameter sql_blob(const void *bytes, size_t size)
+{
+    return (struct hst_parameter){.type = SQLITE_BLOB, .bytes = bytes, .size = size};
+}
+
+/* NULL after a failure, which hst_next takes as no rows. */
+sqlite3_stmt *hst_query_with(struct hst_store *store, const char *sql,
+                             const struct hst_parameter *parameters);
+/* False, with the statement reset, after the last row or a failure. */
+bool hst_next(struct hst_store *store, sqlite3_stmt *rows);
+/* Runs the statement, and gives the first column of its first row. */
+struct hst_optional hst_first(struct hst_store *store, sqlite3_stmt *rows);
+/* Runs statements that have no parameters, and does not cache them. */
+void hst_script(struct hst_store *store, const char *sql);
+
+#define hst_query(store, sql, ...)                                                                 \
+    hst_query_with(store, sql, (const struct hst_parameter[]){{0}, ##__VA_ARGS__, {0}} + 1)
+#define hst_run_sql(store, ...) hst_first(store, hst_query(store, __VA_ARGS__))
+
+struct hst_optional hst_column_optional(sqlite3_stmt *row, int column);
+/* "" for NULL. */
+const char *hst_column_text(sqlite3_stmt *row, int column);
+const char *hst_column_text_or_null(sqlite3_stmt *row, int column);
+/* The place of the column's text among `words`. Any other text is damage, and gives 0. */
+int hst_column_word(struct hst_store *store, sqlite3_stmt *row, int column,
+                    const char *const *words);
+
+/* Each makes a failure stick. */
+void hst_store_fail_sqlite(struct hst_store *store, int sqlite_code);
+void hst_store_fail_damaged(struct hst_store *store, const char *what);
+void hst_store_fail_memory(struct hst_store *store);
+/* For the result of a decoder: 0, HST_ENOMEM or HST_EFORMAT. */
+void hst_store_check_decoded(struct hst_store *store, int rc, const char *what);
+
+/* Resets all statements. Returns the failure, with the path before it, and forgets it. */
+int hst_store_status(struct hst_store *store, struct hst_error *err);
+void hst_store_drop_statements(struct hst_store *store);

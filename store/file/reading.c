@@ -1,0 +1,88 @@
+/* Opening a store to read it. A reader takes no lock of ours, and never changes the file. */
+#include "store/base/bytes.h"
+#include "store/file/connection.h"
+#include "store/file/paths.h"
+#include "store/file/schema.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { BUSY_WAIT_MS = 5000 };
+
+/* Starts the read transaction that lasts until the store is closed. Returns the version. */
+static int64_t start_reading(struct hst_store *store, const char *name, int flags)
+{
+    hst_store_connect(store, name, SQLITE_OPEN_READONLY | flags);
+    hst_store_refuse_foreign(store);
+    if (store->failure.code)
+        return 0;
+    sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
+    hst_script(store, "PRAGMA cell_size_check = ON; BEGIN");
+    return hst_schema_check(store, false);
+}
+
+/* For a file whose side files are missing and cannot be made, as on read-only media. */
+static int64_t start_reading_immutable(struct hst_store *store)
+{
+    struct hst_buffer uri = {0};
+    hst_buffer_add_text(&uri, "file:");
+    for (const char *at = store->path; *at; at++)
+        hst_buffer_printf(&uri, strchr("?#%", *at) ? "%%%02x" : "%c", *at);
+    hst_buffer_add_text(&uri, "?immutable=1");
+    const char *name = hst_buffer_text(&uri);
+
+    int64_t version = 0;
+    hst_store_disconnect(store);
+    store->failure.code = 0;
+    if (uri.failed)
+        hst_store_fail_memory(store);
+    else
+        version = start_reading(store, name, SQLITE_OPEN_URI);
+    hst_buffer_free(&uri);
+    return version;
+}
+
+/* Swaps an old or empty store for a temporary copy in the latest format. */
+static void migrate_copy(struct hst_store *store, int64_t version)
+{
+    hst_store_drop_statements(store);
+    sqlite3 *original = store->db;
+    hst_store_connect(store, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    if (!store->failure.code) {
+        sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", original, "main");
+        int rc = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(store->db);
+        sqlite3_backup_finish(backup);
+        if (rc != SQLITE_DONE)
+            hst_store_fail_sqlite(store, rc);
+    }
+    sqlite3_close(original);
+    hst_schema_migrate(store, version);
+}
+
+int hst_store_open_reader(const char *path, struct hst_store **out, struct hst_error *err)
+{
+    char resolved[PATH_MAX];
+    struct stat status;
+    if (!realpath(path, resolved) || stat(resolved, &status) < 0)
+        return hst_fail_errno(err, "cannot open the store %s", path);
+    if (!S_ISREG(status.st_mode))
+        return hst_fail(err, HST_EFORMAT, "%s is not a regular file", path);
+    struct hst_store *store = hst_store_new(strdup(resolved));
+    if (!store)
+        return hst_fail_memory(err);
+
+    int64_t version = start_reading(store, store->path, 0);
+    /* With content in the WAL, `immutable` would silently give old data. */
+    if (store->failure.code == HST_EACCESS && !hst_file_size(hst_side_path(resolved, "-wal").text))
+        version = start_reading_immutable(store);
+    if (!store->failure.code && version < hst_schema_latest())
+        migrate_copy(store, version);
+    hst_store_read_id(store);
+
+    int rc = hst_store_status(store, err);
+    if (rc < 0)
+        hst_store_close(store);
+    else
+        *out = store;
+    return rc;
+}

@@ -1,0 +1,16 @@
+/* The store's format versions. A failure sticks to the store, as in query.h. */
+#pragma once
+
+#include "store/file/query.h"
+
+#define HST_APPLICATION_ID 0x48535431 /* "HST1" */
+
+/* The files of migrations/, in order, then NULL. The build generates it. */
+extern const char *const hst_migrations[];
+
+int64_t hst_schema_latest(void);
+/* The store's version, 0 if it is empty. Fails if it is foreign, or too new for this use. */
+int64_t hst_schema_check(struct hst_store *store, bool for_writing);
+/* Applies the migrations after `version`, inside the caller's transaction. */
+void hst_schema_migrate(struct hst_store *store, int64_t version);
+void hst_schema_fail_foreign(struct hst_store *store);

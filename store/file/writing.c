@@ -1,0 +1,144 @@
+/* Opening a store to write it, and the transactions on it. The rules are in store.h. */
+#include "store/base/numbers.h"
+#include "store/file/connection.h"
+#include "store/file/lock.h"
+#include "store/file/paths.h"
+#include "store/file/schema.h"
+
+enum {
+    CHECKPOINT_PAGES = 128, /* 2 MiB: small, since no ring is drained during a checkpoint. */
+    BUSY_WAIT_MS = 10,      /* For programs that do not take our lock. */
+};
+
+static void connect_writer(struct hst_store *store)
+{
+    int create = store->options.create ? SQLITE_OPEN_CREATE : 0;
+    hst_store_connect(store, store->path, SQLITE_OPEN_READWRITE | create);
+    hst_store_refuse_foreign(store);
+}
+
+int hst_store_open_writer(const char *path, const struct hst_writer_options *options,
+                          struct hst_store **out, struct hst_error *err)
+{
+    char *resolved;
+    int rc = hst_store_resolve_path(path, &resolved, err);
+    if (rc < 0)
+        return rc;
+    struct hst_store *store = hst_store_new(resolved);
+    if (!store)
+        return hst_fail_memory(err);
+    store->options = *options;
+
+    rc = hst_check_writable_place(store->path, err);
+    if (rc == 0) {
+        connect_writer(store);
+        rc = hst_store_status(store, err);
+    }
+    if (rc < 0)
+        hst_store_close(store);
+    else
+        *out = store;
+    return rc;
+}
+
+/* As the WAL hook, this also turns SQLite's own checkpoints off. */
+static int note_wal_pages(void *context, sqlite3 *db, const char *name, int pages)
+{
+    (void)db, (void)name;
+    ((struct hst_store *)context)->wal_pages = pages;
+    return SQLITE_OK;
+}
+
+/*
+ * Truncates, since a WAL that is merely copied back starts again only within one connection, and
+ * ours close at each fork. It never waits for readers, and a failure leaves the data in the WAL.
+ */
+static void checkpoint(struct hst_store *store)
+{
+    sqlite3_busy_timeout(store->db, 0);
+    sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
+    store->wal_pages = 0;
+    store->wants_checkpoint = false;
+}
+
+static void switch_to_wal(struct hst_store *store)
+{
+    bool is_wal = false;
+    for (sqlite3_stmt *row = hst_query(store, "PRAGMA journal_mode = WAL"); hst_next(store, row);)
+        is_wal = strcmp(hst_column_text(row, 0), "wal") == 0;
+    if (!is_wal && !store->failure.code)
+        hst_error_set(&store->failure, HST_EACCESS, "its filesystem does not allow WAL mode");
+}
+
+/* The schema is made before the switch to WAL, so the header of the file itself says it is ours. */
+static void set_up(struct hst_store *store)
+{
+    if (store->failure.code)
+        return;
+    hst_store_remove_stale_wal(store);
+    sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
+    sqlite3_wal_hook(store->db, note_wal_pages, store);
+    int64_t version = hst_schema_check(store, true);
+    hst_script(store, "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+                      "PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8388608");
+    /* Once the file has a page, or is in WAL mode, these are silently ignored. */
+    if (version == 0)
+        hst_script(store, "PRAGMA page_size = 16384");
+    if (version < hst_schema_latest()) {
+        hst_script(store, "BEGIN IMMEDIATE");
+        hst_schema_migrate(store, version);
+        hst_script(store, "COMMIT");
+    }
+    switch_to_wal(store);
+    hst_store_read_id(store);
+    store->is_set_up = !store->failure.code;
+    if (store->is_set_up)
+        hst_store_note_wal(store);
+}
+
+/* A store that was moved away keeps all that was committed to it. */
+static void leave_if_replaced(struct hst_store *store)
+{
+    if (!store->db || hst_same_file(store->identity.file, hst_file_identity(store->path)))
+        return;
+    if (store->is_set_up)
+        checkpoint(store);
+    hst_store_disconnect(store);
+}
+
+int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err)
+{
+    hst_store_lock(store, wait_ns);
+    if (!store->failure.code) {
+        leave_if_replaced(store);
+        if (!store->db)
+            connect_writer(store);
+        if (!store->is_set_up)
+            set_up(store);
+        hst_run_sql(store, "BEGIN IMMEDIATE");
+        hst_schema_check(store, true); /* A newer release may have migrated it since. */
+    }
+    int rc = hst_store_status(store, err);
+    return rc < 0 ? hst_store_end(store, rc, err) : 0;
+}
+
+int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)
+{
+    if (rc == 0) {
+        hst_run_sql(store, "COMMIT");
+        rc = hst_store_status(store, err);
+    }
+    if (rc == 0 && (store->wal_pages >= CHECKPOINT_PAGES || store->wants_checkpoint))
+        checkpoint(store);
+    /* Closing rolls back, and needs no memory to do it. */
+    if (rc < 0 && store->db && (rc != HST_EBUSY || !sqlite3_get_autocommit(store->db)))
+        hst_store_disconnect(store);
+    hst_store_unlock(store);
+    return rc;
+}
+
+void hst_store_want_checkpoint(struct hst_store *store)
+{
+    store->wants_checkpoint = true;
+}
