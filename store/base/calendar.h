@@ -1,0 +1,17 @@
+/* Times as people type and read them. Local time is that of the process's TZ. */
+#pragma once
+
+#include "store/base/units.h"
+
+/*
+ * ISO 8601, "03:12" (the latest that has passed), "now", "today", "yesterday", "yesterday 03:12",
+ * "30m" or "30m ago", "@1700000000.5". A time with no zone is local.
+ */
+int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err);
+/* The start of the bucket that holds `ns`. Whole days start at local midnight, weeks on Monday. */
+int64_t hst_time_bucket(int64_t ns, int64_t length_ns);
+
+/* "2026-03-01T02:12:00.000000000Z" */
+struct hst_short_text hst_format_utc(int64_t ns);
+/* "2026-03-01 03:12:00.000" */
+struct hst_short_text hst_format_local(int64_t ns);

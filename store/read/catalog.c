@@ -1,0 +1,141 @@
+#include "store/read/catalog.h"
+
+#include "store/base/map.h"
+#include "store/base/numbers.h"
+#include "store/read/rows.h"
+
+void hst_catalog_release(struct hst_catalog *catalog)
+{
+    hst_store_close(catalog->open_store);
+    catalog->open_store = NULL;
+}
+
+void hst_catalog_close(struct hst_catalog *catalog)
+{
+    hst_catalog_release(catalog);
+    hst_array_free(&catalog->paths);
+    hst_array_free(&catalog->runs);
+    hst_arena_free(&catalog->arena);
+}
+
+int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_store **out,
+                      struct hst_error *err)
+{
+    if (!catalog->open_store || catalog->open_index != index) {
+        hst_catalog_release(catalog);
+        int rc = hst_store_open_reader(catalog->paths.items[index], &catalog->open_store, err);
+        if (rc < 0)
+            return rc;
+        catalog->open_index = index;
+    }
+    *out = catalog->open_store;
+    return 0;
+}
+
+/* Puts the copy that got furthest first, at the address that the catalog already holds. */
+static void add_copy(struct hst_stored_run *first, struct hst_stored_run *copy)
+{
+    copy->next_copy = first->next_copy;
+    if (copy->last_sequence > first->last_sequence) {
+        struct hst_stored_run behind = *first;
+        *first = *copy;
+        *copy = behind;
+    }
+    first->next_copy = copy;
+}
+
+static bool keep_run(struct hst_catalog *catalog, struct hst_map *by_id,
+                     const struct hst_stored_run *read)
+{
+    struct hst_stored_run *run = hst_arena_copy(&catalog->arena, read, sizeof(*read));
+    if (!run || hst_run_copy(&run->run, &read->run, &catalog->arena) < 0)
+        return false;
+    struct hst_stored_run *first = hst_map_get(by_id, run->run.id, strlen(run->run.id));
+    if (first)
+        add_copy(first, run);
+    return first || (hst_array_push(&catalog->runs, run) &&
+                     hst_map_put(by_id, run->run.id, strlen(run->run.id), run));
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    const struct hst_stored_run *a = *(struct hst_stored_run *const *)left;
+    const struct hst_stored_run *b = *(struct hst_stored_run *const *)right;
+    if (a->store != b->store)
+        return HST_COMPARE(a->store, b->store);
+    if (a->run.start_ns != b->run.start_ns)
+        return HST_COMPARE(a->run.start_ns, b->run.start_ns);
+    return strcmp(a->run.id, b->run.id);
+}
+
+int hst_catalog_load(struct hst_catalog *catalog, struct hst_error *err)
+{
+    struct hst_map by_id = {0};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
+        struct hst_store *store;
+        if ((rc = hst_catalog_store(catalog, i, &store, err)) < 0)
+            break;
+        for (sqlite3_stmt *row = hst_query(store, HST_SELECT_RUNS); hst_next(store, row);) {
+            struct hst_stored_run run = hst_read_run(store, row);
+            run.store = i;
+            if (!keep_run(catalog, &by_id, &run))
+                hst_store_fail_memory(store);
+        }
+        rc = hst_store_status(store, err);
+    }
+    hst_map_free(&by_id);
+    hst_array_sort(&catalog->runs, compare_runs);
+    return rc;
+}
+
+bool hst_run_in_reach(const struct hst_stored_run *run, const struct hst_filter *filter)
+{
+    return run->run.start_ns < filter->until_ns &&
+           (run->end_ns >= filter->since_ns || run->run.state == HST_RUNNING) &&
+           hst_filter_may_match_run(filter, &run->run);
+}
+
+int hst_catalog_series(struct hst_catalog *catalog, const struct hst_stored_run *run,
+                       const struct hst_filter *filter, struct hst_arena *arena,
+                       hst_series_list *out, struct hst_error *err)
+{
+    struct hst_store *store;
+    int rc = hst_catalog_store(catalog, run->store, &store, err);
+    if (rc < 0)
+        return rc;
+    hst_load_series(store, run, filter, arena, out);
+    return hst_store_status(store, err);
+}
+
+struct hst_stored_series *hst_series_find(const hst_series_list *list, int64_t number)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (list->items[middle].series.number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < list->count && list->items[low].series.number == number ? &list->items[low] : NULL;
+}
+
+int hst_catalog_each_name(struct hst_catalog *catalog,
+                          void (*visit)(const struct hst_series *series, void *context),
+                          void *context, struct hst_error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
+        struct hst_store *store;
+        if ((rc = hst_catalog_store(catalog, i, &store, err)) < 0)
+            break;
+        sqlite3_stmt *row = hst_query(store, "SELECT " HST_SERIES_COLUMNS " FROM series_names n");
+        while (hst_next(store, row)) {
+            struct hst_series series = hst_read_series(store, row);
+            visit(&series, context);
+        }
+        rc = hst_store_status(store, err);
+    }
+    return rc;
+}

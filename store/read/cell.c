@@ -1,0 +1,97 @@
+#include "store/read/cell.h"
+
+void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row *row,
+                        int64_t end_ns)
+{
+    bool is_first = cell->weight_ns <= 0;
+    if (is_first || end_ns >= cell->last_end_ns) {
+        cell->last = row->last;
+        cell->last_end_ns = end_ns;
+    }
+    cell->min = is_first ? row->min : HST_MIN(cell->min, row->min);
+    cell->max = is_first ? row->max : HST_MAX(cell->max, row->max);
+
+    /* A blend cannot overflow, as a weighted sum could. Rounding must not take it out of range. */
+    double weight_ns = (double)HST_MAX(row->weight_ns, 1);
+    cell->weight_ns += weight_ns;
+    double share = weight_ns / cell->weight_ns;
+    double mean = cell->mean * (1 - share) + row->mean * share;
+    cell->mean = HST_MAX(cell->min, HST_MIN(mean, cell->max));
+}
+
+/* Ties go to the earlier call, so that the order of merging does not matter. */
+static bool is_slower(const struct hst_slow_call *a, const struct hst_slow_call *b)
+{
+    return a->duration_ns != b->duration_ns ? a->duration_ns > b->duration_ns
+                                            : a->time_ns < b->time_ns;
+}
+
+static void offer_call(struct hst_op_cell *cell, const struct hst_cell_call *offered)
+{
+    size_t at = cell->slowest_count;
+    if (at < HST_SLOWEST_KEPT)
+        cell->slowest[cell->slowest_count++] = *offered;
+    else if (is_slower(&offered->call, &cell->slowest[--at].call))
+        cell->slowest[at] = *offered;
+    for (; at > 0 && is_slower(&cell->slowest[at].call, &cell->slowest[at - 1].call); at--) {
+        cell->slowest[at] = cell->slowest[at - 1];
+        cell->slowest[at - 1] = *offered;
+    }
+}
+
+int hst_op_cell_add(struct hst_op_cell *cell, const struct hst_op_row *row,
+                    const struct hst_run *run, bool with_histogram)
+{
+    cell->calls[row->outcome] += row->calls;
+    cell->total_ns += row->total_ns;
+    for (size_t i = 0; i < row->slowest_count; i++)
+        offer_call(cell, &(struct hst_cell_call){row->slowest[i], run, row->outcome});
+    if (!with_histogram || !row->count)
+        return 0;
+    hst_int128 before = cell->timed.count;
+    int rc = hst_histogram_merge_blob(&cell->timed, row->histogram, row->histogram_size);
+    return rc == 0 && hst_saturate(cell->timed.count - before) != row->count ? HST_EFORMAT : rc;
+}
+
+hst_int128 hst_op_cell_calls(const struct hst_op_cell *cell)
+{
+    hst_int128 calls = 0;
+    for (int outcome = 0; outcome < HST_OUTCOMES; outcome++)
+        calls += cell->calls[outcome];
+    return calls;
+}
+
+hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell)
+{
+    return cell->calls[HST_FAIL] + cell->calls[HST_TIMEOUT];
+}
+
+bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval)
+{
+    size_t count = cell->intervals.count;
+    struct hst_interval *last = count ? &cell->intervals.items[count - 1] : NULL;
+    if (!last || interval.start_ns > last->end_ns || interval.end_ns < last->start_ns)
+        return hst_array_push(&cell->intervals, interval);
+    last->start_ns = HST_MIN(last->start_ns, interval.start_ns);
+    last->end_ns = HST_MAX(last->end_ns, interval.end_ns);
+    return true;
+}
+
+static int compare_intervals(const void *left, const void *right)
+{
+    const struct hst_interval *a = left;
+    const struct hst_interval *b = right;
+    return HST_COMPARE(a->start_ns, b->start_ns);
+}
+
+void hst_cell_finish(struct hst_cell *cell)
+{
+    hst_array_sort(&cell->intervals, compare_intervals);
+    int64_t reached_ns = INT64_MIN;
+    hst_array_each (interval, &cell->intervals) {
+        int64_t from_ns = HST_MAX(interval->start_ns, reached_ns);
+        reached_ns = HST_MAX(interval->end_ns, reached_ns);
+        cell->covered_ns = hst_add(cell->covered_ns, hst_subtract(reached_ns, from_ns));
+    }
+    hst_array_free(&cell->intervals);
+}

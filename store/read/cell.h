@@ -1,0 +1,68 @@
+/* A cell is all the rows of one group, merged. Sums are kept in 128 bits. */
+#pragma once
+
+#include "store/model/histogram.h"
+#include "store/model/snapshot.h"
+
+struct hst_cell_call {
+    struct hst_slow_call call;
+    const struct hst_run *run;
+    enum hst_outcome outcome;
+};
+
+struct hst_counter_cell {
+    hst_int128 delta;
+    int64_t total; /* Only in a cell of one series and one period. */
+};
+
+struct hst_gauge_cell {
+    double last, min, mean, max;
+    double weight_ns; /* 0 while the cell has no row. */
+    int64_t last_end_ns;
+};
+
+struct hst_op_cell {
+    hst_int128 calls[HST_OUTCOMES];
+    hst_int128 total_ns;
+    struct hst_histogram timed; /* Also gives the count, min and max of the timed calls. */
+    size_t slowest_count;
+    struct hst_cell_call slowest[HST_SLOWEST_KEPT];
+};
+
+struct hst_interval {
+    int64_t start_ns, end_ns;
+};
+
+struct hst_cell {
+    const char *name;
+    const char *unit;
+    const char **keys; /* A value for each key of the grouping. NULL where it is absent. */
+    int64_t time_ns;   /* The start of its time bucket, or of its period. */
+
+    /* In a cell of one series and one period. */
+    const struct hst_run *run;
+    const char *labels;
+    int64_t period;
+
+    /* When its series existed and were being stored. Runs side by side count once. */
+    int64_t covered_ns;
+    HST_ARRAY(struct hst_interval) intervals;
+
+    union { /* By the type that was scanned. */
+        struct hst_counter_cell *counter;
+        struct hst_gauge_cell *gauge;
+        struct hst_op_cell *op;
+    };
+};
+
+void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row *row,
+                        int64_t end_ns);
+/* Returns 0, HST_ENOMEM or HST_EFORMAT. */
+int hst_op_cell_add(struct hst_op_cell *cell, const struct hst_op_row *row,
+                    const struct hst_run *run, bool with_histogram);
+hst_int128 hst_op_cell_calls(const struct hst_op_cell *cell);
+hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell);
+
+bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval);
+/* Turns the intervals into `covered_ns`, and frees them. */
+void hst_cell_finish(struct hst_cell *cell);

@@ -1,0 +1,112 @@
+/*
+ * A cell's key is its time, its name, and then one text for each value that sets it apart. Each of
+ * those starts with a byte that says whether it is present. The cell's texts point into its key.
+ */
+#include "store/read/cell_index.h"
+
+#include "store/base/calendar.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { ABSENT = '-', PRESENT = '+' };
+
+void hst_cell_index_start(struct hst_cell_index *index, const struct hst_grouping *grouping,
+                          struct hst_scan *scan)
+{
+    *index = (struct hst_cell_index){.grouping = grouping, .scan = scan, .by_period = !grouping};
+    for (size_t i = 0; grouping && i < grouping->keys.count; i++) {
+        index->by_period |= strcmp(grouping->keys.items[i], "period") == 0;
+        index->by_outcome |= strcmp(grouping->keys.items[i], "outcome") == 0;
+    }
+}
+
+void hst_cell_index_free(struct hst_cell_index *index)
+{
+    hst_map_free(&index->cells);
+    hst_buffer_free(&index->key);
+}
+
+static void add_value(struct hst_buffer *key, const char *value)
+{
+    hst_buffer_add_char(key, value ? PRESENT : ABSENT);
+    hst_buffer_add(key, value ? value : "", (value ? strlen(value) : 0) + 1);
+}
+
+static const char *next_value(const char **at)
+{
+    const char *value = **at == PRESENT ? *at + 1 : NULL;
+    *at += strlen(*at) + 1;
+    return value;
+}
+
+static void build_key(struct hst_cell_index *index, const struct hst_subject *subject,
+                      const struct hst_slice *slice)
+{
+    const struct hst_grouping *grouping = index->grouping;
+    struct hst_buffer *key = &index->key;
+    int64_t time_ns = !grouping            ? slice->start_ns
+                      : grouping->every_ns ? hst_time_bucket(slice->start_ns, grouping->every_ns)
+                                           : 0;
+    hst_buffer_clear(key);
+    hst_buffer_add(key, &time_ns, sizeof(time_ns));
+    add_value(key, subject->series->name);
+    if (!grouping) {
+        add_value(key, subject->series->labels);
+        add_value(key, subject->run->id);
+        hst_buffer_add_varint(key, (uint64_t)slice->period);
+        return;
+    }
+    hst_array_each (name, &grouping->keys) {
+        struct hst_key_scratch scratch;
+        bool is_period = strcmp(*name, "period") == 0;
+        if (is_period)
+            snprintf(scratch.text, sizeof(scratch.text), "%" PRId64, slice->period);
+        add_value(key, is_period ? scratch.text : hst_subject_value(subject, *name, &scratch));
+    }
+}
+
+static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_subject *subject,
+                                 const struct hst_slice *slice)
+{
+    static const size_t value_sizes[] = {
+        [HST_COUNTER] = sizeof(struct hst_counter_cell),
+        [HST_GAUGE] = sizeof(struct hst_gauge_cell),
+        [HST_OP] = sizeof(struct hst_op_cell),
+    };
+    struct hst_arena *arena = &index->scan->arena;
+    size_t key_count = index->grouping ? index->grouping->keys.count : 0;
+    const char *key = hst_arena_copy(arena, index->key.data, index->key.size);
+    struct hst_cell *cell = hst_arena_alloc(arena, sizeof(*cell));
+    const char **keys = hst_arena_alloc(arena, key_count * sizeof(*keys));
+    void *values = hst_arena_alloc(arena, value_sizes[index->scan->type]);
+    if (!key || !cell || !keys || !values)
+        return NULL;
+
+    const char *at = key + sizeof(cell->time_ns);
+    memcpy(&cell->time_ns, key, sizeof(cell->time_ns));
+    cell->name = next_value(&at);
+    cell->unit = hst_arena_text(arena, subject->series->unit);
+    cell->keys = keys;
+    cell->counter = values;
+    for (size_t i = 0; i < key_count; i++)
+        keys[i] = next_value(&at);
+    if (!index->grouping) {
+        cell->labels = next_value(&at);
+        cell->run = subject->run;
+        cell->period = slice->period;
+    }
+    bool kept = hst_array_push(&index->scan->cells, cell) &&
+                hst_map_put(&index->cells, key, index->key.size, cell);
+    return kept ? cell : NULL;
+}
+
+struct hst_cell *hst_cell_index_get(struct hst_cell_index *index, const struct hst_subject *subject,
+                                    const struct hst_slice *slice)
+{
+    build_key(index, subject, slice);
+    if (index->key.failed)
+        return NULL;
+    struct hst_cell *cell = hst_map_get(&index->cells, index->key.data, index->key.size);
+    return cell ? cell : add_cell(index, subject, slice);
+}

@@ -1,0 +1,39 @@
+#include "store/read/losses.h"
+
+static bool add_loss(struct hst_scan *scan, const char *cause, hst_int128 count)
+{
+    hst_array_each (loss, &scan->coverage.losses) {
+        if (strcmp(loss->cause, cause) == 0) {
+            loss->count += count;
+            return true;
+        }
+    }
+    struct hst_loss loss = {hst_arena_text(&scan->arena, cause), count};
+    return loss.cause && hst_array_push(&scan->coverage.losses, loss);
+}
+
+void hst_add_losses(struct hst_store *store, int64_t run_key, const hst_slice_list *slices,
+                    struct hst_scan *scan)
+{
+    sqlite3_stmt *series = hst_query(store,
+                                     "SELECT series, n.labels FROM run_series r"
+                                     " CROSS JOIN series_names n ON n.key = r.name"
+                                     " WHERE run = ? AND n.name = '" HST_LOST_SERIES "'",
+                                     sql_int(run_key));
+    while (hst_next(store, series)) {
+        hst_int128 count = 0;
+        hst_array_each (chosen, slices)
+            count += hst_run_sql(store,
+                                 "SELECT delta FROM counter_rows"
+                                 " WHERE tier = ? AND slice = ? AND series = ?",
+                                 sql_int(chosen->slice.tier), sql_int(chosen->key),
+                                 sql_int(sqlite3_column_int64(series, 0)))
+                         .value;
+        struct hst_labels labels;
+        struct hst_error ignored;
+        hst_labels_parse_json(hst_column_text(series, 1), &labels, &ignored);
+        const char *cause = hst_labels_get(&labels, "cause");
+        if (count && !add_loss(scan, cause ? cause : "unknown", count))
+            hst_store_fail_memory(store);
+    }
+}

@@ -1,0 +1,133 @@
+#include "store/read/rows.h"
+
+#include "store/base/numbers.h"
+
+#include <stdio.h>
+
+static const char *column_labels(struct hst_store *store, sqlite3_stmt *row, int column)
+{
+    const char *json = hst_column_text(row, column);
+    struct hst_labels labels;
+    struct hst_error ignored;
+    if (hst_labels_parse_json(json, &labels, &ignored) == 0)
+        return json;
+    hst_store_fail_damaged(store, "a set of labels");
+    return "{}";
+}
+
+struct hst_stored_run hst_read_run(struct hst_store *store, sqlite3_stmt *row)
+{
+    struct hst_stored_run stored = {
+        .key = sqlite3_column_int64(row, 0),
+        .run.node = hst_column_text(row, 2),
+        .run.pid = sqlite3_column_int64(row, 3),
+        .run.program = hst_column_text(row, 4),
+        .run.labels = column_labels(store, row, 5),
+        .run.live_dir = hst_column_text_or_null(row, 6),
+        .run.period_ns = sqlite3_column_int64(row, 7),
+        .run.from_outside = sqlite3_column_int(row, 8),
+        .run.start_ns = sqlite3_column_int64(row, 9),
+        .run.state = (enum hst_run_state)hst_column_word(store, row, 10, hst_run_state_names),
+        .end_ns = sqlite3_column_int64(row, 11),
+        .last_period = sqlite3_column_int64(row, 12),
+        .last_sequence = sqlite3_column_int64(row, 13),
+        .run.ending.exit_status = hst_column_optional(row, 14),
+        .run.ending.signal = hst_column_optional(row, 15),
+        .run.ending.oom_kills = hst_column_optional(row, 16),
+        .run.ending.rss_bytes = hst_column_optional(row, 17),
+        .run.ending.cgroup_bytes = hst_column_optional(row, 18),
+        .run.ending.cgroup_limit_bytes = hst_column_optional(row, 19),
+        .run.ending.recovered_ns = hst_column_optional(row, 20),
+        .run.ending.damage = hst_column_text_or_null(row, 21),
+    };
+    snprintf(stored.run.id, sizeof(stored.run.id), "%s", hst_column_text(row, 1));
+    return stored;
+}
+
+struct hst_series hst_read_series(struct hst_store *store, sqlite3_stmt *row)
+{
+    struct hst_series series = {
+        .name = hst_column_text(row, 0),
+        .labels = column_labels(store, row, 1),
+        .type = (enum hst_series_type)hst_column_word(store, row, 2, hst_type_names),
+        .unit = hst_column_text_or_null(row, 4),
+        .help = hst_column_text_or_null(row, 5),
+    };
+    if (series.type == HST_OP)
+        series.kind = (enum hst_op_kind)hst_column_word(store, row, 3, hst_kind_names);
+    return series;
+}
+
+struct hst_slice hst_read_slice(struct hst_store *store, sqlite3_stmt *row)
+{
+    int64_t tier = sqlite3_column_int64(row, 0);
+    struct hst_slice slice = {
+        .tier = tier >= 0 && tier < HST_TIERS ? (enum hst_tier)tier : HST_TIER_FINE,
+        .period = sqlite3_column_int64(row, 1),
+        .last_period = sqlite3_column_int64(row, 2),
+        .generation = sqlite3_column_int64(row, 3),
+        .start_ns = sqlite3_column_int64(row, 4),
+        .end_ns = sqlite3_column_int64(row, 5),
+        .duration_ns = sqlite3_column_int64(row, 6),
+    };
+    if (slice.tier != tier || slice.period < 1 || slice.last_period < slice.period ||
+        slice.last_period == INT64_MAX || slice.duration_ns < 0)
+        hst_store_fail_damaged(store, "a period");
+    return slice;
+}
+
+struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_t slice_start_ns)
+{
+    int64_t outcome = sqlite3_column_int64(row, 1);
+    struct hst_op_row op = {
+        .series = (uint32_t)sqlite3_column_int64(row, 0),
+        .outcome = outcome >= 0 && outcome < HST_OUTCOMES ? (enum hst_outcome)outcome : HST_OK,
+        .calls = sqlite3_column_int64(row, 2),
+        .count = sqlite3_column_int64(row, 3),
+        .total_ns = sqlite3_column_int64(row, 4),
+        .min_ns = sqlite3_column_int64(row, 5),
+        .max_ns = sqlite3_column_int64(row, 6),
+        .histogram = sqlite3_column_blob(row, 7),
+    };
+    op.histogram_size = (size_t)sqlite3_column_bytes(row, 7);
+    for (int column = 8; op.slowest_count < HST_SLOWEST_KEPT; column += 3) {
+        if (sqlite3_column_type(row, column) == SQLITE_NULL)
+            break;
+        op.slowest[op.slowest_count++] = (struct hst_slow_call){
+            .duration_ns = sqlite3_column_int64(row, column),
+            .time_ns = hst_add(slice_start_ns, sqlite3_column_int64(row, column + 1)),
+            .id = hst_column_optional(row, column + 2),
+        };
+    }
+    if (op.outcome != outcome || op.count < 0 || op.calls < op.count)
+        hst_store_fail_damaged(store, "the row of an op");
+    return op;
+}
+
+void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
+                     const struct hst_filter *filter, struct hst_arena *arena, hst_series_list *out)
+{
+    out->count = 0;
+    sqlite3_stmt *row =
+        hst_query(store,
+                  "SELECT " HST_SERIES_COLUMNS ", series, first_period, last_period,"
+                  " status, detail FROM run_series r"
+                  " CROSS JOIN series_names n ON n.key = r.name"
+                  " WHERE run = ? ORDER BY series",
+                  sql_int(run->key));
+    while (hst_next(store, row)) {
+        struct hst_series series = hst_read_series(store, row);
+        series.number = (uint32_t)sqlite3_column_int64(row, 6);
+        series.status = hst_column_text_or_null(row, 9);
+        series.detail = hst_column_text_or_null(row, 10);
+        struct hst_optional last_period = hst_column_optional(row, 8);
+        struct hst_stored_series stored = {
+            .first_period = sqlite3_column_int64(row, 7),
+            .last_period = last_period.present ? last_period.value : INT64_MAX,
+            .outcomes = hst_filter_outcomes(filter, &run->run, &series),
+        };
+        if (stored.outcomes &&
+            (hst_series_copy(&stored.series, &series, arena) < 0 || !hst_array_push(out, stored)))
+            hst_store_fail_memory(store);
+    }
+}

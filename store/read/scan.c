@@ -1,0 +1,321 @@
+/*
+ * A run is read in stretches: slices in a row that fall into the same cells. So each series finds
+ * its cell once a stretch, and not once a row.
+ */
+#include "store/read/scan.h"
+
+#include "store/base/calendar.h"
+#include "store/read/cell_index.h"
+#include "store/read/losses.h"
+#include "store/read/rows.h"
+
+/* With at most this many series, rows are looked up one by one, and others are not read. */
+enum { FEW_SERIES = 8 };
+
+struct series_state {
+    struct hst_cell *cells[HST_OUTCOMES]; /* In this stretch. */
+    struct hst_optional total;            /* Of a counter, as last seen in this generation. */
+};
+
+struct scanner {
+    const struct hst_scan_request *request;
+    struct hst_scan *scan;
+    struct hst_cell_index index;
+    struct hst_slice_choice choice;
+
+    /* Of the copy of the run that is being read. */
+    struct hst_store *store;
+    const struct hst_run *run;
+    int64_t run_key;
+    hst_series_list series;
+    HST_ARRAY(struct series_state) states;
+    hst_slice_list slices;
+    HST_ARRAY(int64_t) timeline; /* The start of each slice, and the end, by monotonic durations. */
+    size_t first, end;           /* The slices of the stretch. */
+};
+
+static const struct hst_slice *slice_at(const struct scanner *scanner, size_t i)
+{
+    return &scanner->slices.items[i].slice;
+}
+
+static struct series_state *state_of(struct scanner *scanner,
+                                     const struct hst_stored_series *series)
+{
+    return &scanner->states.items[series - scanner->series.items];
+}
+
+static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored_series *series,
+                                int outcome)
+{
+    if (!scanner->index.by_outcome)
+        outcome = -1;
+    struct hst_cell **cell = &state_of(scanner, series)->cells[HST_MAX(outcome, 0)];
+    if (!*cell) {
+        struct hst_subject subject = {scanner->run, &series->series, outcome};
+        *cell = hst_cell_index_get(&scanner->index, &subject, slice_at(scanner, scanner->first));
+    }
+    if (!*cell)
+        hst_store_fail_memory(scanner->store);
+    return *cell;
+}
+
+static void add_row(struct scanner *scanner, const struct hst_stored_series *series,
+                    const struct hst_slice *slice, sqlite3_stmt *row)
+{
+    struct hst_cell *cell;
+    if (scanner->request->type == HST_OP) {
+        struct hst_op_row op = hst_read_op(scanner->store, row, slice->start_ns);
+        if (series->outcomes >> op.outcome & 1 &&
+            (cell = cell_of(scanner, series, (int)op.outcome)))
+            hst_store_check_decoded(
+                scanner->store,
+                hst_op_cell_add(cell->op, &op, scanner->run, scanner->request->with_histograms),
+                "a histogram");
+    } else if (!(cell = cell_of(scanner, series, -1))) {
+        return;
+    } else if (scanner->request->type == HST_COUNTER) {
+        cell->counter->delta += sqlite3_column_int64(row, 1);
+        state_of(scanner, series)->total = hst_present(sqlite3_column_int64(row, 2));
+    } else {
+        struct hst_gauge_row gauge = {.last = sqlite3_column_double(row, 1),
+                                      .min = sqlite3_column_double(row, 2),
+                                      .mean = sqlite3_column_double(row, 3),
+                                      .max = sqlite3_column_double(row, 4),
+                                      .weight_ns = sqlite3_column_int64(row, 5)};
+        hst_gauge_cell_add(cell->gauge, &gauge, slice->end_ns);
+    }
+}
+
+static void read_rows(struct scanner *scanner, const struct hst_chosen_slice *chosen,
+                      const struct hst_stored_series *first, const struct hst_stored_series *last)
+{
+#define IN_RANGE " WHERE tier = ? AND slice = ? AND series BETWEEN ? AND ?"
+    static const char *const selects[] = {
+        [HST_COUNTER] = "SELECT series, delta, total FROM counter_rows" IN_RANGE,
+        [HST_GAUGE] = "SELECT series, last, min, mean, max, weight_ns FROM gauge_rows" IN_RANGE,
+        [HST_OP] = "SELECT " HST_OP_COLUMNS " FROM op_rows" IN_RANGE,
+    };
+    sqlite3_stmt *row = hst_query(scanner->store, selects[scanner->request->type],
+                                  sql_int(chosen->slice.tier), sql_int(chosen->key),
+                                  sql_int(first->series.number), sql_int(last->series.number));
+    for (const struct hst_stored_series *series = first; hst_next(scanner->store, row);) {
+        int64_t number = sqlite3_column_int64(row, 0);
+        while (series < last && series->series.number < number)
+            series++;
+        if (series->series.number == number)
+            add_row(scanner, series, &chosen->slice, row);
+    }
+}
+
+static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *chosen)
+{
+    const hst_series_list *list = &scanner->series;
+    if (list->count > FEW_SERIES)
+        read_rows(scanner, chosen, &list->items[0], &list->items[list->count - 1]);
+    else
+        hst_array_each (series, list)
+            read_rows(scanner, chosen, series, series);
+}
+
+/* The total of a counter that has not moved since the window began. */
+static int64_t earlier_total(struct scanner *scanner, const struct hst_stored_series *series,
+                             const struct hst_slice *slice)
+{
+    /* Totals only grow within a generation, so the latest is the largest of those of each tier. */
+    int64_t total = 0;
+    for (int tier = HST_TIER_FINE; tier < HST_TIERS && series->first_period < slice->period;
+         tier++) {
+        struct hst_optional found = hst_run_sql(
+            scanner->store,
+            "SELECT iif(generation = ?, total, 0) FROM slices s CROSS JOIN counter_rows d"
+            " ON d.tier = s.tier AND d.slice = s.key AND d.series = ? WHERE s.run = ?"
+            " AND s.tier = ? AND period < ?5 AND last_period < ?5 ORDER BY period DESC LIMIT 1",
+            sql_int(slice->generation), sql_int(series->series.number), sql_int(scanner->run_key),
+            sql_int(tier), sql_int(slice->period));
+        total = HST_MAX(total, found.value);
+    }
+    return total;
+}
+
+/* The first slice of the stretch that does not end before `period`. */
+static size_t slice_reaching(const struct scanner *scanner, int64_t period)
+{
+    size_t low = scanner->first;
+    for (size_t high = scanner->end; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (slice_at(scanner, middle)->last_period < period)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Gives a series its cell even if it did not move, and notes for how long it existed. */
+static void fill(struct scanner *scanner, const struct hst_stored_series *series)
+{
+    size_t from = slice_reaching(scanner, series->first_period);
+    size_t to = slice_reaching(scanner, series->last_period);
+    if (to < scanner->end && slice_at(scanner, to)->period <= series->last_period)
+        to++;
+    struct hst_cell *cell = from < to ? cell_of(scanner, series, -1) : NULL;
+    if (!cell)
+        return;
+    const int64_t *timeline = scanner->timeline.items;
+    if (!hst_cell_cover(cell, (struct hst_interval){timeline[from], timeline[to]}))
+        hst_store_fail_memory(scanner->store);
+
+    struct hst_optional *total = &state_of(scanner, series)->total;
+    if (scanner->request->type == HST_COUNTER && !scanner->request->grouping) {
+        if (!total->present)
+            *total = hst_present(earlier_total(scanner, series, slice_at(scanner, from)));
+        cell->counter->total = total->value;
+    }
+}
+
+static void read_stretch(struct scanner *scanner)
+{
+    const struct hst_slice *slice = slice_at(scanner, scanner->first);
+    const struct hst_slice *before = scanner->first ? slice_at(scanner, scanner->first - 1) : NULL;
+    hst_array_each (state, &scanner->states) {
+        memset(state->cells, 0, sizeof(state->cells));
+        if (!before || before->last_period + 1 != slice->period)
+            state->total.present = false;
+        else if (before->generation != slice->generation)
+            state->total = hst_present(0);
+    }
+    for (size_t i = scanner->first; i < scanner->end; i++)
+        read_slice(scanner, &scanner->slices.items[i]);
+    /* A gauge with no row was never set, and no call has no outcome. */
+    enum hst_series_type type = scanner->request->type;
+    if (type == HST_COUNTER || (type == HST_OP && !scanner->index.by_outcome))
+        hst_array_each (series, &scanner->series)
+            fill(scanner, series);
+}
+
+static bool in_stretch(const struct scanner *scanner, size_t i)
+{
+    int64_t every_ns = scanner->choice.every_ns;
+    if (scanner->choice.by_period)
+        return false;
+    return !every_ns || hst_time_bucket(slice_at(scanner, i)->start_ns, every_ns) ==
+                            hst_time_bucket(slice_at(scanner, scanner->first)->start_ns, every_ns);
+}
+
+static void read_slices(struct scanner *scanner)
+{
+    size_t count = scanner->slices.count;
+    if (!hst_array_reserve(&scanner->timeline, count + 1) ||
+        !hst_array_reserve(&scanner->states, scanner->series.count)) {
+        hst_store_fail_memory(scanner->store);
+        return;
+    }
+    scanner->states.count = scanner->series.count;
+    int64_t *timeline = scanner->timeline.items;
+    timeline[0] = slice_at(scanner, 0)->start_ns;
+    for (size_t i = 0; i < count; i++)
+        timeline[i + 1] = hst_add(timeline[i], slice_at(scanner, i)->duration_ns);
+
+    for (scanner->first = 0; scanner->first < count; scanner->first = scanner->end) {
+        for (scanner->end = scanner->first + 1; scanner->end < count; scanner->end++)
+            if (!in_stretch(scanner, scanner->end))
+                break;
+        read_stretch(scanner);
+    }
+}
+
+static void note_coverage(struct hst_coverage *coverage, const hst_slice_list *slices)
+{
+    hst_array_each (chosen, slices) {
+        const struct hst_slice *slice = &chosen->slice;
+        if (!coverage->periods || slice->start_ns < coverage->start_ns)
+            coverage->start_ns = slice->start_ns;
+        if (!coverage->periods || slice->end_ns > coverage->end_ns)
+            coverage->end_ns = slice->end_ns;
+        coverage->periods = hst_add(coverage->periods, slice->last_period - slice->period + 1);
+        coverage->too_coarse += chosen->is_too_coarse;
+    }
+}
+
+static void read_copy(struct scanner *scanner, const struct hst_stored_run *copy)
+{
+    struct hst_arena names = {0};
+    hst_load_series(scanner->store, copy, scanner->request->filter, &names, &scanner->series);
+    size_t kept = 0;
+    hst_array_each (series, &scanner->series)
+        if (series->series.type == scanner->request->type)
+            scanner->series.items[kept++] = *series;
+    scanner->series.count = kept;
+
+    scanner->run_key = copy->key;
+    scanner->slices.count = 0;
+    if (kept)
+        hst_choose_slices(scanner->store, copy->key, &scanner->choice, &scanner->slices);
+    if (scanner->slices.count && !scanner->store->failure.code) {
+        read_slices(scanner);
+        note_coverage(&scanner->scan->coverage, &scanner->slices);
+        hst_add_losses(scanner->store, copy->key, &scanner->slices, scanner->scan);
+    }
+    hst_arena_free(&names);
+}
+
+static int read_run(struct scanner *scanner, struct hst_catalog *catalog,
+                    const struct hst_stored_run *run, struct hst_error *err)
+{
+    scanner->run = &run->run;
+    scanner->choice.taken.count = 0;
+    for (const struct hst_stored_run *copy = run; copy; copy = copy->next_copy) {
+        int rc = hst_catalog_store(catalog, copy->store, &scanner->store, err);
+        if (rc < 0)
+            return rc;
+        read_copy(scanner, copy);
+        if ((rc = hst_store_status(scanner->store, err)) < 0)
+            return rc;
+    }
+    if (scanner->choice.taken.count) {
+        scanner->scan->coverage.runs++;
+        scanner->scan->coverage.damaged += run->run.ending.damage != NULL;
+    }
+    return 0;
+}
+
+int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request,
+             struct hst_scan *out, struct hst_error *err)
+{
+    out->type = request->type;
+    struct scanner scanner = {.request = request, .scan = out};
+    hst_cell_index_start(&scanner.index, request->grouping, out);
+    scanner.choice = (struct hst_slice_choice){
+        .since_ns = request->filter->since_ns,
+        .until_ns = request->filter->until_ns,
+        .every_ns = request->grouping ? request->grouping->every_ns : 0,
+        .by_period = scanner.index.by_period,
+    };
+
+    int rc = 0;
+    hst_array_each (run, &catalog->runs)
+        if (rc == 0 && hst_filter_may_match_run(request->filter, &(*run)->run))
+            rc = read_run(&scanner, catalog, *run, err);
+    hst_array_each (cell, &out->cells)
+        hst_cell_finish(*cell);
+
+    hst_cell_index_free(&scanner.index);
+    hst_array_free(&scanner.choice.taken);
+    hst_array_free(&scanner.series);
+    hst_array_free(&scanner.states);
+    hst_array_free(&scanner.slices);
+    hst_array_free(&scanner.timeline);
+    return rc;
+}
+
+void hst_scan_free(struct hst_scan *scan)
+{
+    if (scan->type == HST_OP)
+        hst_array_each (cell, &scan->cells)
+            hst_histogram_free(&(*cell)->op->timed);
+    hst_array_free(&scan->cells);
+    hst_array_free(&scan->coverage.losses);
+    hst_arena_free(&scan->arena);
+    *scan = (struct hst_scan){0};
+}

@@ -1,0 +1,34 @@
+/*
+ * Choosing which of a run's slices answer a question. For use inside store/ alone.
+ *
+ * (1) Chosen slices never share a period, within a store or across copies of the run. That one
+ *     rule makes rollups and copies count once.
+ * (2) The coarsest slices that fit are taken, and finer ones at the edges.
+ * (3) Where only a slice that does not fit is left, it counts where it starts.
+ */
+#pragma once
+
+#include "store/file/query.h"
+
+struct hst_chosen_slice {
+    struct hst_slice slice;
+    int64_t key;
+    bool is_too_coarse; /* See (3). */
+};
+
+typedef HST_ARRAY(struct hst_chosen_slice) hst_slice_list;
+
+struct hst_period_range {
+    int64_t first, last;
+};
+
+struct hst_slice_choice {
+    int64_t since_ns, until_ns;
+    int64_t every_ns; /* A slice fits only within one such bucket. 0 for no buckets. */
+    bool by_period;   /* Only single periods fit. */
+    HST_ARRAY(struct hst_period_range) taken; /* In order. Empty it for each new run. */
+};
+
+/* Replaces `out` with the slices of this copy of the run that are not taken yet, in order. */
+void hst_choose_slices(struct hst_store *store, int64_t run_key, struct hst_slice_choice *choice,
+                       hst_slice_list *out);

@@ -1,0 +1,190 @@
+#include "store/sql/user_query.h"
+
+#include "store/base/text.h"
+#include "store/file/connection.h"
+#include "store/file/schema.h"
+#include "store/sql/extension.h"
+
+static const char *const public_tables[] = {"runs",       "counters",    "gauges",       "ops",
+                                            "pmu_counts", "pmu_samples", "trace_events", NULL};
+
+static int fail_sql(sqlite3 *db, struct hst_error *err)
+{
+    static const char no_table[] = "no such table: ";
+    const char *message = sqlite3_errmsg(db);
+    if (sqlite3_errcode(db) == SQLITE_AUTH)
+        return hst_fail(err, HST_EINVAL, "SQL here can only read");
+    if (hst_starts_with(message, no_table) &&
+        hst_choose(public_tables, message + strlen(no_table), "table", err) < 0)
+        return HST_EINVAL;
+    return hst_fail(err, HST_EINVAL, "SQL: %s", message);
+}
+
+/* Takes the views from a new, empty store, so that migrations/ stays their only definition. */
+static int add_views(struct hst_store *store, struct hst_error *err)
+{
+    struct hst_store *model = hst_store_new(strdup(":memory:"));
+    if (!model)
+        return hst_fail_memory(err);
+    hst_store_connect(model, model->path, SQLITE_OPEN_READWRITE);
+    hst_schema_migrate(model, 0);
+    sqlite3_stmt *view =
+        hst_query(model, "SELECT 'CREATE TEMP VIEW IF NOT EXISTS' || substr(sql, 12)"
+                         " FROM sqlite_schema WHERE type = 'view'");
+    while (hst_next(model, view))
+        hst_script(store, hst_column_text(view, 0));
+    if (hst_sql_add_trace_events(store->db) != SQLITE_OK)
+        hst_store_fail_memory(store);
+    int rc = hst_store_status(model, err);
+    hst_store_close(model);
+    return rc < 0 ? rc : hst_store_status(store, err);
+}
+
+/* Makes the table, if it is new, with the columns of `rows`, and prepares to insert into it. */
+static sqlite3_stmt *prepare_copy(sqlite3 *combined, const char *table, sqlite3_stmt *rows)
+{
+    struct hst_buffer create = {0};
+    struct hst_buffer insert = {0};
+    hst_buffer_printf(&create, "CREATE TABLE IF NOT EXISTS %s", table);
+    hst_buffer_printf(&insert, "INSERT INTO %s VALUES", table);
+    for (int i = 0; i < sqlite3_column_count(rows); i++) {
+        const char *type = sqlite3_column_decltype(rows, i);
+        bool keeps_values = type && (strcmp(type, "INTEGER") == 0 || strcmp(type, "TEXT") == 0);
+        hst_buffer_printf(&create, "%s %s %s", i ? "," : "(", sqlite3_column_name(rows, i),
+                          keeps_values ? type : "");
+        hst_buffer_add_text(&insert, i ? ", ?" : "(?");
+    }
+    hst_buffer_add_char(&create, ')');
+    hst_buffer_add_char(&insert, ')');
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_exec(combined, hst_buffer_text(&create), NULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_prepare_v2(combined, hst_buffer_text(&insert), -1, &statement, NULL);
+    hst_buffer_free(&create);
+    hst_buffer_free(&insert);
+    return statement;
+}
+
+static int copy_run(sqlite3_stmt *rows, sqlite3_stmt *insert, const char *run_id,
+                    struct hst_error *err)
+{
+    sqlite3_bind_text(rows, 1, run_id, -1, SQLITE_STATIC);
+    while (sqlite3_step(rows) == SQLITE_ROW) {
+        for (int i = 0; i < sqlite3_column_count(rows); i++)
+            sqlite3_bind_value(insert, i + 1, sqlite3_column_value(rows, i));
+        sqlite3_step(insert);
+        if (sqlite3_reset(insert) != SQLITE_OK)
+            return fail_sql(sqlite3_db_handle(insert), err);
+    }
+    return sqlite3_reset(rows) == SQLITE_OK ? 0 : fail_sql(sqlite3_db_handle(rows), err);
+}
+
+static int copy_table(const struct hst_catalog *catalog, const char *table, sqlite3 *combined,
+                      struct hst_error *err)
+{
+    sqlite3 *db = catalog->open_store->db;
+    char select[64];
+    sqlite3_snprintf(sizeof(select), select, "SELECT * FROM %s WHERE run = ?", table);
+    sqlite3_stmt *rows;
+    if (sqlite3_prepare_v2(db, select, -1, &rows, NULL) != SQLITE_OK)
+        return fail_sql(db, err);
+    sqlite3_stmt *insert = prepare_copy(combined, table, rows);
+    int rc = insert ? 0 : fail_sql(combined, err);
+    hst_array_each (run, &catalog->runs)
+        if (rc == 0 && (*run)->store == catalog->open_index)
+            rc = copy_run(rows, insert, (*run)->run.id, err);
+    sqlite3_finalize(insert);
+    sqlite3_finalize(rows);
+    return rc;
+}
+
+static int open_views(struct hst_catalog *catalog, size_t index, struct hst_error *err)
+{
+    struct hst_store *store;
+    int rc = hst_catalog_store(catalog, index, &store, err);
+    return rc < 0 ? rc : add_views(store, err);
+}
+
+static int combine(struct hst_catalog *catalog, const char *sql, sqlite3 **combined,
+                   struct hst_error *err)
+{
+    if (sqlite3_open("", combined) != SQLITE_OK ||
+        sqlite3_exec(*combined, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
+        return fail_sql(*combined, err);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
+        rc = open_views(catalog, i, err);
+        for (const char *const *table = public_tables; rc == 0 && *table; table++)
+            if (strcasestr(sql, *table))
+                rc = copy_table(catalog, *table, *combined, err);
+    }
+    return rc;
+}
+
+static int authorize(void *context, int action, const char *first, const char *second,
+                     const char *database, const char *view)
+{
+    static const char *const harmless_pragmas[] = {
+        "table_info", "table_xinfo", "table_list",    "index_list",      "index_info", "page_count",
+        "page_size",  "quick_check", "function_list", "integrity_check", NULL};
+    static const char *const readable_pragmas[] = {"user_version", "application_id", "journal_mode",
+                                                   NULL};
+    (void)context, (void)database, (void)view;
+    switch (action) {
+    case SQLITE_SELECT:
+    case SQLITE_READ:
+    case SQLITE_FUNCTION:
+    case SQLITE_RECURSIVE:
+        return SQLITE_OK;
+    case SQLITE_UPDATE: /* SQLite asks this as it sets up a table such as json_each. */
+        return strcmp(first, "sqlite_master") == 0 ? SQLITE_IGNORE : SQLITE_DENY;
+    case SQLITE_PRAGMA:
+        return hst_word_index(harmless_pragmas, first) >= 0 ||
+                       (!second && hst_word_index(readable_pragmas, first) >= 0)
+                   ? SQLITE_OK
+                   : SQLITE_DENY;
+    default:
+        return SQLITE_DENY;
+    }
+}
+
+int hst_user_query_start(struct hst_catalog *catalog, const char *sql, struct hst_user_query *out,
+                         struct hst_error *err)
+{
+    int rc = catalog->paths.count == 1 ? open_views(catalog, 0, err)
+                                       : combine(catalog, sql, &out->combined, err);
+    if (rc < 0)
+        return rc;
+    sqlite3 *db = out->combined ? out->combined : catalog->open_store->db;
+    sqlite3_set_authorizer(db, authorize, NULL);
+    const char *rest;
+    if (hst_sql_add_percentile(db) != SQLITE_OK ||
+        sqlite3_prepare_v2(db, sql, -1, &out->statement, &rest) != SQLITE_OK)
+        return fail_sql(db, err);
+    if (!out->statement)
+        return hst_fail(err, HST_EINVAL, "the query is empty");
+    if (!sqlite3_stmt_readonly(out->statement))
+        return hst_fail(err, HST_EINVAL, "SQL here can only read");
+
+    sqlite3_stmt *second = NULL;
+    if (sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second)
+        rc = hst_fail(err, HST_EINVAL, "give one SQL statement at a time");
+    sqlite3_finalize(second);
+    return rc;
+}
+
+int hst_user_query_next(struct hst_user_query *query, struct hst_error *err)
+{
+    int rc = sqlite3_step(query->statement);
+    if (rc == SQLITE_ROW || rc == SQLITE_DONE)
+        return rc == SQLITE_ROW;
+    return fail_sql(sqlite3_db_handle(query->statement), err);
+}
+
+void hst_user_query_close(struct hst_user_query *query)
+{
+    if (query->statement)
+        sqlite3_set_authorizer(sqlite3_db_handle(query->statement), NULL, NULL);
+    sqlite3_finalize(query->statement);
+    sqlite3_close(query->combined);
+    *query = (struct hst_user_query){0};
+}
