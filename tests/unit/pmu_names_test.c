@@ -1,0 +1,147 @@
+#include "recorder/sources/pmu/list.h"
+#include "recorder/sources/pmu/names.h"
+#include "tests/unit/pmu_support.h"
+
+static void names_and_aliases_give_the_kernels_numbers(void **state UNUSED)
+{
+    /* Written out from the ABI: a cache event is cache | operation << 8 | result << 16. */
+    static const struct {
+        const char *name;
+        uint32_t type;
+        uint64_t config;
+    } cases[] = {
+        {"cycles", 0, 0},
+        {"CPU-Cycles", 0, 0},
+        {"branches", 0, 4},
+        {"branch-misses", 0, 5},
+        {"idle-cycles-backend", 0, 8},
+        {"task-clock", 1, 1},
+        {"faults", 1, 2},
+        {"cs", 1, 3},
+        {"major-faults", 1, 6},
+        {"L1-dcache-loads", 3, 0},
+        {"L1-dcache-load-misses", 3, 0x10000},
+        {"l1i-miss", 3, 0x10001},
+        {"LLC-stores", 3, 0x102},
+        {"dTLB-prefetch-misses", 3, 0x10203},
+        {"branch-load-misses", 3, 0x10005},
+        {"node-speculative-read-refs", 3, 0x206},
+    };
+    for (size_t i = 0; i < HST_LENGTH(cases); i++) {
+        struct hst_event_code code;
+        struct hst_error err;
+        assert_int_equal(hst_event_lookup(cases[i].name, &code, &err), 0);
+        assert_int_equal(code.type, cases[i].type);
+        assert_int_equal(code.config, cases[i].config);
+        assert_true(code.user && code.kernel);
+    }
+}
+
+static void modifiers_choose_user_space_or_the_kernel(void **state UNUSED)
+{
+    struct hst_event_code code;
+    struct hst_error err;
+    assert_int_equal(hst_event_lookup("cycles:u", &code, &err), 0);
+    assert_true(code.user && !code.kernel);
+    assert_int_equal(hst_event_lookup("LLC-loads:k", &code, &err), 0);
+    assert_true(!code.user && code.kernel);
+    assert_int_equal(hst_event_lookup("cycles:ku", &code, &err), 0);
+    assert_true(code.user && code.kernel);
+}
+
+static void an_unknown_name_is_a_status_with_the_nearest_spelling(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"cylces:u", "did you mean 'cycles'"},
+        {"task_clock", "did you mean 'task-clock'"},
+        {"LLC-load-mises", "did you mean 'LLC-load-misses'"},
+        {"LLC-loads-", "did you mean 'LLC-loads'"},
+        {"cycles:pp", "write 'cycles', 'cycles:u'"},
+        {"cycles:", "unknown modifier"},
+        {"cpu/event=0x3c,umask=0/", "generic hardware, cache or software"},
+        {"{cycles,instructions}", "unknown event"},
+    };
+    for (size_t i = 0; i < HST_LENGTH(cases); i++) {
+        struct recording recording = record(cases[i][0], NULL, 0);
+        collect(&recording);
+        assert_int_equal(recording.declared.series.count, 1);
+        assert_string_equal(series_of(&recording, cases[i][0])->status, "unknown");
+        assert_contains(series_of(&recording, cases[i][0])->detail, cases[i][1]);
+        assert_int_equal(recording.rows.pmu_counts.count, 0);
+        finish(&recording);
+    }
+}
+
+static void assert_parses_as(const char *text, bool sampled, const char *expected)
+{
+    hst_event_list list = {0};
+    struct hst_error err;
+    struct hst_buffer spelled = {0};
+    assert_int_equal(hst_event_list_parse(text, sampled, &list, &err), 0);
+    hst_array_each (spec, &list)
+        hst_buffer_printf(&spelled, "[%s %d]", spec->name, (int)spec->hz);
+    assert_string_equal(hst_buffer_text(&spelled), expected);
+    hst_buffer_free(&spelled);
+    hst_array_free(&list);
+}
+
+static void lists_are_read_as_people_type_them(void **state UNUSED)
+{
+    assert_parses_as(NULL, false, "");
+    assert_parses_as(" , ", false, "");
+    assert_parses_as(" cs , cycles:u,,cs,\n", false, "[cs 0][cycles:u 0]");
+    assert_parses_as("cs faults", false, "[cs 0][faults 0]");
+    assert_parses_as("a/b,cs", false, "[a/b 0][cs 0]");
+    assert_parses_as("cpu-clock", true, "[cpu-clock 99]");
+    assert_parses_as("cycles:u@999, cs @ 10 Hz,cs@10,", true, "[cycles:u 999][cs 10]");
+}
+
+static void bad_syntax_is_an_error_that_says_what_is_wrong(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"cs@", "whole number"},        {"cs@0", "from 1 up"},
+        {"cs@-5", "whole number"},      {"cs@1.5", "whole number"},
+        {"cs@9x", "whole number"},      {"cs@99999999999999999999", "whole number"},
+        {"@99", "name is missing"},     {":u", "name is missing"},
+        {"cs@1,cs@2", "two different"}, {"c\xffs", "not UTF-8"},
+    };
+    struct hst_error err;
+    for (size_t i = 0; i < HST_LENGTH(cases); i++) {
+        assert_int_equal(hst_pmu_check_sample(cases[i][0], &err), HST_EINVAL);
+        assert_contains(err.message, cases[i][1]);
+    }
+    assert_int_equal(hst_pmu_check_events("cs@99", &err), HST_EINVAL);
+    assert_contains(err.message, "only a sampled event");
+    assert_int_equal(hst_pmu_check_events("no-such-event", &err), 0);
+}
+
+static void names_and_lists_have_limits(void **state UNUSED)
+{
+    struct hst_error err;
+    char name[257] = "";
+    memset(name, 'a', 255);
+    assert_int_equal(hst_pmu_check_events(name, &err), 0);
+    name[255] = 'a';
+    assert_int_equal(hst_pmu_check_events(name, &err), HST_EINVAL);
+
+    struct hst_buffer list = {0};
+    for (int i = 1; i <= 65; i++) {
+        hst_buffer_printf(&list, "e%d,", i);
+        assert_int_equal(hst_pmu_check_events(hst_buffer_text(&list), &err),
+                         i <= 64 ? 0 : HST_EINVAL);
+    }
+    hst_buffer_free(&list);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_and_aliases_give_the_kernels_numbers),
+        cmocka_unit_test(modifiers_choose_user_space_or_the_kernel),
+        cmocka_unit_test(an_unknown_name_is_a_status_with_the_nearest_spelling),
+        cmocka_unit_test(lists_are_read_as_people_type_them),
+        cmocka_unit_test(bad_syntax_is_an_error_that_says_what_is_wrong),
+        cmocka_unit_test(names_and_lists_have_limits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
