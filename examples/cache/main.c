@@ -12,9 +12,11 @@
 #include <err.h>
 #include <getopt.h>
 #include <hindstat/hindstat.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -24,15 +26,18 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const char usage[] = "usage: hindstat-cache-example [options]\n"
-                            "  --workers N    how many worker processes to run (3)\n"
-                            "  --seconds S    how long to run them (3)\n"
-                            "  --files DIR    where to find files to serve (/usr/include)\n";
+static const char usage[] =
+    "usage: hindstat-cache-example [options]\n"
+    "  --workers N    how many worker processes to run (3)\n"
+    "  --seconds S    how long to run them (3)\n"
+    "  --files DIR    where to find files to serve (/usr/include)\n"
+    "  --kill-worker  kill the last worker late in the run, for `hindstat postmortem`\n";
 
 struct options {
     unsigned workers;
     int64_t duration_ns;
     char *dir;
+    bool kill_worker;
 };
 
 static double parse_number(const char *option, const char *text, double least, double most)
@@ -55,11 +60,9 @@ static unsigned parse_count(const char *option, const char *text, unsigned most)
 static struct options parse_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"workers", required_argument, NULL, 'w'},
-        {"seconds", required_argument, NULL, 's'},
-        {"files", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0}, /* The end. */
+        {"workers", required_argument, NULL, 'w'}, {"seconds", required_argument, NULL, 's'},
+        {"files", required_argument, NULL, 'f'},   {"kill-worker", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     struct options options = {.workers = 3, .duration_ns = 3 * SECOND, .dir = "/usr/include"};
 
@@ -73,6 +76,9 @@ static struct options parse_options(int argc, char **argv)
             break;
         case 'f':
             options.dir = optarg;
+            break;
+        case 'k':
+            options.kill_worker = true;
             break;
         default:
             fputs(usage, option == 'h' ? stdout : stderr);
@@ -140,7 +146,21 @@ static int reap_worker(pid_t pid, int64_t deadline_ns)
             kill(pid, SIGKILL);
         sleep_until(now_ns() + 5 * MILLISECOND);
     }
+    /* Only the parent learns how a process ended. It needs no run of its own to say so. */
+    if (hst_child_ended(pid, status) < 0)
+        warnx("cannot note how process %d ended: %s", pid, hst_last_error());
     return status;
+}
+
+/* A worker is idle between bursts. Wait for a big one, so that it dies with requests in hand. */
+static void kill_when_busy(const struct service *service, pid_t pid, int64_t duration_ns)
+{
+    sleep_until(service->end_ns - duration_ns * 15 / 100);
+    eventfd_read(service->busy_fd, &(eventfd_t){0}); /* Forget the earlier bursts. */
+    struct timespec left = time_until(service->end_ns - duration_ns * 5 / 100);
+    ppoll(&(struct pollfd){.fd = service->busy_fd, .events = POLLIN}, 1, &left, NULL);
+    kill(pid, SIGKILL);
+    reap_worker(pid, service->end_ns);
 }
 
 int main(int argc, char **argv)
@@ -154,14 +174,21 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN); /* Writing to a dead peer is an outcome to record. */
     service.workers = options.workers;
     service.end_ns = now_ns() + options.duration_ns;
+    service.busy_fd = eventfd(0, EFD_NONBLOCK);
+    if (service.busy_fd < 0)
+        err(EXIT_FAILURE, "cannot make an eventfd");
     open_links(&service);
     pid_t pids[MAX_WORKERS] = {0};
     for (unsigned i = 0; i < options.workers; i++)
         pids[i] = start_worker(&service, i);
     close_links_except(&service, MAX_WORKERS); /* The parent keeps none. */
 
+    unsigned alive = options.workers;
+    if (options.kill_worker)
+        kill_when_busy(&service, pids[--alive], options.duration_ns);
+
     int result = EXIT_SUCCESS;
-    for (unsigned i = 0; i < options.workers; i++) {
+    for (unsigned i = 0; i < alive; i++) {
         if (reap_worker(pids[i], service.end_ns + GRACE_NS) != 0) {
             warnx("worker %u did not end cleanly", i);
             result = EXIT_FAILURE;

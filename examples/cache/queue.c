@@ -32,20 +32,20 @@ bool queue_push(struct queue *queue, struct request request)
     return fits;
 }
 
-bool queue_pop(struct queue *queue, struct request *out)
+unsigned queue_pop(struct queue *queue, struct request *out)
 {
     pthread_mutex_lock(&queue->lock);
     while (queue->count == 0 && !queue->closed)
         pthread_cond_wait(&queue->changed, &queue->lock);
-    bool found = queue->count > 0;
-    if (found) {
+    unsigned depth = queue->count;
+    if (depth > 0) {
         const struct queue_slot *slot = &queue->slots[queue->first++ % QUEUE_SLOTS];
         *out = slot->request;
         hst_async_end(slot->waiting, HST_OK);
         hst_gauge_set(queue->depth, --queue->count);
     }
     pthread_mutex_unlock(&queue->lock);
-    return found;
+    return depth;
 }
 
 void queue_close(struct queue *queue)

@@ -33,8 +33,8 @@ struct queue {
 void queue_init(struct queue *queue);
 /* False if the queue is full. */
 bool queue_push(struct queue *queue, struct request request);
-/* Waits for a request. False once the queue is closed and drained. */
-bool queue_pop(struct queue *queue, struct request *out);
+/* Waits for a request, and returns how many there were: 0 once the queue is closed and drained. */
+unsigned queue_pop(struct queue *queue, struct request *out);
 void queue_close(struct queue *queue);
 
 #endif

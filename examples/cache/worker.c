@@ -1,5 +1,5 @@
 /*
- * worker.c: shows starting and stopping a run, and spans that nest.
+ * worker.c: shows starting and stopping a run, spans that nest, and a watchdog.
  *
  *     load --> queue --> handlers --> cache --> disk, for a file of our own
  *                                           `-> peer, for any other
@@ -18,9 +18,12 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 #define BURST_INTERVAL_NS (4 * MILLISECOND)
 #define LINGER_NS (2 * SECOND) /* For peers that are still draining their queues. */
+#define STALL_MS 1000
+#define BUSY_DEPTH 24 /* Common, yet more than the handlers clear before a signal arrives. */
 #define IDS_PER_WORKER UINT64_C(1000000000)
 
 /* Kept without the recorder, so that the store can be checked against them. */
@@ -96,8 +99,10 @@ static void *handle_requests(void *context)
     char content[MAX_FILE_BYTES];
     struct request request;
 
-    while (queue_pop(&worker->queue, &request)) {
+    for (unsigned depth; (depth = queue_pop(&worker->queue, &request)) > 0;) {
         HST_SCOPE_ID(serve, worker->serve, request.id);
+        if (depth == BUSY_DEPTH && worker->number == worker->service->workers - 1)
+            eventfd_write(worker->service->busy_fd, 1);
         serve.outcome = get_file(handler, request, content);
         if (serve.outcome == HST_OK)
             worker->tallies.served++;
@@ -106,6 +111,12 @@ static void *handle_requests(void *context)
         if (owner != worker->number)
             peer_close(&handler->peers[owner]);
     return NULL;
+}
+
+static void report_stall(void *context)
+{
+    const struct worker *worker = context;
+    warnx("worker %u has not attended to its peers for %d ms", worker->number, STALL_MS);
 }
 
 /* Outlasts our own load: leaving before the peers hang up would fail their last requests. */
@@ -124,8 +135,10 @@ static void *answer_peers(void *context)
             polls[count++] = (struct pollfd){.fd = fd, .events = POLLIN};
         }
     }
+    hst_watchdog *watchdog = hst_watchdog_start("server", STALL_MS, report_stall, worker);
     for (unsigned connected = count; connected > 0 && now_ns() < service->end_ns + LINGER_NS;) {
-        if (poll(polls, count, 100) <= 0)
+        hst_watchdog_beat(watchdog); /* The poll is short, so an idle loop beats too. */
+        if (poll(polls, count, STALL_MS / 10) <= 0)
             continue;
         for (unsigned i = 0; i < count; i++) {
             if (!polls[i].revents ||
@@ -136,6 +149,7 @@ static void *answer_peers(void *context)
             connected--;
         }
     }
+    hst_watchdog_stop(watchdog);
     for (unsigned i = 0; i < count; i++)
         peer_close(&peers[i]);
     return NULL;
