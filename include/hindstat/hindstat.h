@@ -51,12 +51,14 @@ enum hst_error_code {
     HST_ESTATE = -7   /* The call does not fit the recorder's state. */
 };
 
+/* Only HST_FAIL and HST_TIMEOUT are failures. Any other number is taken as HST_FAIL. */
 enum hst_outcome { HST_OK, HST_FAIL, HST_TIMEOUT, HST_FULL, HST_EMPTY };
 
 typedef struct hst_counter hst_counter;
 typedef struct hst_gauge hst_gauge;
 typedef struct hst_op hst_op;
 typedef struct hst_hook hst_hook;
+typedef struct hst_watchdog hst_watchdog;
 
 /* Opaque values. All zeros is a span that records nothing. */
 typedef struct hst_span {
@@ -179,6 +181,32 @@ HST_API hst_hook *hst_hook_add(uint64_t interval_ms, void (*call)(void *context)
     HST_OR_DISABLED(static uint64_t none; return (hst_hook *)&none)
 /* On return the hook is not running, unless it is the caller, and will not run again. */
 HST_API void hst_hook_remove(hst_hook *hook) HST_OR_DISABLED()
+
+/*
+ * ---- Incidents. ----
+ *
+ * An incident is stored at once, with the trace events before and after it. Those from one source
+ * are rate-limited.
+ */
+
+HST_API void hst_trigger(const char *reason) HST_OR_DISABLED()
+
+/*
+ * Going `timeout_ms` without a beat is an incident, once for each stall. `on_stall` may be NULL;
+ * it runs as a hook does. Returns NULL, and sets hst_last_error, if it fails. The other two
+ * accept NULL. In a forked child a watchdog waits for its first beat.
+ */
+HST_API hst_watchdog *hst_watchdog_start(const char *name, uint64_t timeout_ms,
+                                         void (*on_stall)(void *context), void *context)
+    HST_OR_DISABLED(static uint64_t none; return (hst_watchdog *)&none)
+HST_API void hst_watchdog_beat(hst_watchdog *watchdog) HST_OR_DISABLED()
+HST_API void hst_watchdog_stop(hst_watchdog *watchdog) HST_OR_DISABLED()
+
+/*
+ * For a parent, which need not be recording: notes the status that `wait` gave for a child, as
+ * evidence for its post-mortem. Returns 0 also if the child left nothing to recover.
+ */
+HST_API int hst_child_ended(int pid, int wait_status) HST_OR_DISABLED(return 0)
 
 /* clang-format on */
 

@@ -129,7 +129,9 @@ static void add_declarations(struct adding *adding)
         hst_run_sql(store, "UPDATE run_series SET last_period = ? WHERE run = ? AND series = ?",
                     sql_int(snapshot->slice.last_period), sql_int(adding->run), sql_int(*number));
     hst_array_each (thread, &snapshot->threads)
-        hst_run_sql(store, "REPLACE INTO thread_names (run, tid, name) VALUES (?, ?, ?)",
+        hst_run_sql(store,
+                    "INSERT INTO thread_names (run, tid, name) VALUES (?, ?, ?3)"
+                    " ON CONFLICT DO UPDATE SET name = ?3 WHERE name != ?3",
                     sql_int(adding->run), sql_int(thread->tid), sql_text(thread->name));
 }
 

@@ -49,6 +49,12 @@ struct hst_file_identity hst_file_identity(const char *path)
     return identity;
 }
 
+struct hst_file_identity hst_store_folder_identity(const char *store_path)
+{
+    struct hst_side_path copy = hst_side_path(store_path, "");
+    return hst_file_identity(dirname(copy.text));
+}
+
 bool hst_same_file(struct hst_file_identity a, struct hst_file_identity b)
 {
     return a.inode && a.inode == b.inode &&

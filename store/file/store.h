@@ -38,6 +38,7 @@ struct hst_progress {
 };
 
 struct hst_file_identity hst_file_identity(const char *path);
+struct hst_file_identity hst_store_folder_identity(const char *store_path);
 bool hst_same_file(struct hst_file_identity a, struct hst_file_identity b);
 /* The absolute path with no links in it. The folder must exist; the file need not. */
 int hst_store_resolve_path(const char *path, char **out, struct hst_error *err);
