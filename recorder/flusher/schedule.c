@@ -1,0 +1,137 @@
+/* When the flusher does what. All deadlines are monotonic, so a step of the wall clock moves none.
+ */
+#include "recorder/flusher/flusher.h"
+
+#include "recorder/flusher/hooks.h"
+#include "recorder/sources/process.h"
+
+#define TICK_NS (100 * HST_MS)
+#define FIGURES_NS HST_SECOND
+#define RECOVERY_NS (10 * HST_SECOND)
+/* For a locked store, and for a failing one. Both are within the wait of hst_stop. */
+#define STOP_WHEN_BUSY_NS (3 * HST_SECOND)
+#define STOP_WHEN_FAILING_NS (250 * HST_MS)
+
+struct schedule {
+    int64_t tick_ns, figures_ns, recovery_ns, retry_ns;
+    int64_t stop_asked_ns; /* 0 until then. */
+    uint64_t tried_ticket; /* A new request is worth a try at once. */
+};
+
+static void plan_period(struct hst_flusher *flusher, int64_t start_wall_ns)
+{
+    int64_t length_ns = flusher->plan.config.period_ns;
+    flusher->period_boundary_wall_ns = hst_floor_to(start_wall_ns, length_ns) + length_ns;
+    int64_t left_ns = flusher->period_boundary_wall_ns - hst_wall_ns();
+    flusher->period_due_ns = hst_monotonic_ns() + HST_MAX(HST_MIN(left_ns, length_ns), 0);
+}
+
+static bool period_is_over(struct hst_flusher *flusher, int64_t now_ns)
+{
+    if (now_ns < flusher->period_due_ns)
+        return false;
+    /* Just short of the boundary, the next period would start in the minute before its own. */
+    int64_t left_ns = flusher->period_boundary_wall_ns - hst_wall_ns();
+    if (left_ns > 0 && left_ns < 5 * HST_MS)
+        flusher->period_due_ns = now_ns + left_ns;
+    return now_ns >= flusher->period_due_ns;
+}
+
+static bool take_turn(int64_t *due_ns, int64_t interval_ns, int64_t now_ns)
+{
+    bool is_due = now_ns >= *due_ns;
+    if (is_due)
+        *due_ns = now_ns + interval_ns;
+    return is_due;
+}
+
+static void do_chores(struct hst_flusher *flusher, struct schedule *schedule, int64_t now_ns)
+{
+    hst_segment_refill(flusher->segment);
+    if (take_turn(&schedule->tick_ns, TICK_NS, now_ns))
+        hst_flusher_tick(flusher);
+    if (take_turn(&schedule->figures_ns, FIGURES_NS, now_ns)) {
+        hst_flusher_read_figures(flusher, false);
+        if (hst_is_last_thread()) { /* The host left by pthread_exit, and we must not linger. */
+            hst_flusher_note_stop(hst_present(0));
+            hst_mailbox_ask(HST_REQUEST_STOP);
+        }
+    }
+    if (take_turn(&schedule->recovery_ns, RECOVERY_NS, now_ns) && !flusher->has_sealed)
+        hst_flusher_recover_others(flusher);
+}
+
+static int seal_what_is_due(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
+{
+    const struct hst_snapshot *building = &flusher->building;
+    if (flusher->closing.has_begun || ticket > flusher->taken_ticket ||
+        HST_GET(hst_live.wants_period_end) || period_is_over(flusher, now_ns)) {
+        int rc = hst_flusher_seal_period(flusher);
+        plan_period(flusher, flusher->closing.end.time_wall_ns);
+        return rc;
+    }
+    return building->blocks.count || building->incidents.count ? hst_flusher_seal(flusher) : 0;
+}
+
+/* Soon at first, since the usual cause is another writer's commit. */
+static int64_t retry_time(const struct hst_flusher *flusher, int rc, int64_t now_ns)
+{
+    int64_t failing_ns = flusher->failing_since_ns ? now_ns - flusher->failing_since_ns : 0;
+    if (rc == HST_EBUSY)
+        return now_ns + HST_MIN(failing_ns / 50, TICK_NS / 2);
+    return now_ns + HST_MIN(10 * HST_MS + failing_ns / 4, HST_SECOND);
+}
+
+static bool gives_up(const struct hst_flusher *flusher, const struct schedule *schedule, int rc,
+                     int64_t now_ns)
+{
+    int64_t patience_ns = flusher->plan.avoids_sqlite ? 0
+                          : rc == HST_EBUSY           ? STOP_WHEN_BUSY_NS
+                                                      : STOP_WHEN_FAILING_NS;
+    return schedule->stop_asked_ns && now_ns - schedule->stop_asked_ns >= patience_ns;
+}
+
+/* Seals and commits what it can. Returns 1 when the run's last snapshot is in, or an error code. */
+static int advance(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
+{
+    if (!flusher->has_sealed && seal_what_is_due(flusher, ticket, now_ns) < 0)
+        return hst_fail_memory(&flusher->failure);
+    if (!flusher->has_sealed)
+        return 0;
+    bool is_last = flusher->sealed.run.state != HST_RUNNING;
+    int rc = hst_flusher_commit(flusher);
+    if (rc == 0 && !is_last)
+        hst_wake_flusher(); /* More may have come due meanwhile. */
+    return rc < 0 ? rc : is_last;
+}
+
+int hst_flusher_loop(struct hst_flusher *flusher)
+{
+    int64_t now_ns = hst_monotonic_ns();
+    struct schedule schedule = {.tick_ns = now_ns + TICK_NS / 10,
+                                .figures_ns = now_ns + FIGURES_NS,
+                                .recovery_ns = now_ns + RECOVERY_NS};
+    plan_period(flusher, flusher->segment->header->facts.start_wall_ns);
+    for (;;) {
+        int64_t hooks_ns = hst_hooks_run_due(hst_monotonic_ns());
+        now_ns = hst_monotonic_ns();
+        do_chores(flusher, &schedule, now_ns);
+        hst_flusher_drain(flusher); /* What it has no memory for stays in the rings. */
+
+        struct hst_requests requests = hst_mailbox_peek();
+        if (requests.stop && !schedule.stop_asked_ns)
+            schedule.stop_asked_ns = now_ns;
+        if (now_ns >= schedule.retry_ns || requests.ticket != schedule.tried_ticket) {
+            schedule.tried_ticket = requests.ticket;
+            int rc = advance(flusher, requests.ticket, now_ns);
+            now_ns = hst_monotonic_ns();
+            if (rc > 0 || (rc < 0 && gives_up(flusher, &schedule, rc, now_ns)))
+                return HST_MIN(rc, 0);
+            schedule.retry_ns = rc < 0 ? retry_time(flusher, rc, now_ns) : 0;
+            if (requests.stop)
+                schedule.retry_ns = HST_MIN(schedule.retry_ns, now_ns + TICK_NS);
+        }
+        int64_t work_ns = schedule.retry_ns ? schedule.retry_ns : flusher->period_due_ns;
+        hst_live_sleep(HST_MIN(HST_MIN(hooks_ns, schedule.tick_ns), work_ns) - now_ns);
+    }
+}

@@ -1,0 +1,95 @@
+/* Building the next snapshot, and sealing it. */
+#include "recorder/flusher/flusher.h"
+
+#include "recorder/flusher/hooks.h"
+#include "recorder/live/clock.h"
+#include "recorder/live/registry.h"
+#include "recorder/recovery.h"
+
+/* While commits fail, this much of the trace waits in memory. The rest is counted as lost. */
+#define WAITING_TRACE_BYTES (16 * (size_t)HST_MIB)
+
+static int drain(struct hst_flusher *flusher, uint32_t least_slots)
+{
+    size_t waiting_bytes = 0;
+    hst_array_each (block, &flusher->building.blocks)
+        waiting_bytes += block->size;
+    int rc = hst_harvest_incidents(&flusher->harvest, &flusher->building);
+    if (rc < 0)
+        return rc;
+    /* What led up to an incident is taken at once, before it is overwritten. */
+    if (flusher->building.incidents.count && !flusher->has_sealed)
+        least_slots = 1;
+    return hst_harvest_rings(&flusher->harvest, least_slots,
+                             waiting_bytes < WAITING_TRACE_BYTES ? &flusher->building : NULL);
+}
+
+int hst_flusher_drain(struct hst_flusher *flusher)
+{
+    /* Writers wake us at each eighth of a ring. Less than that makes blocks too small. */
+    return drain(flusher, HST_MAX(flusher->segment->header->facts.ring_slots / 16, 1));
+}
+
+int hst_flusher_seal(struct hst_flusher *flusher)
+{
+    struct hst_snapshot *snapshot = &flusher->building;
+    int rc = hst_harvest_declare(&flusher->harvest, false, snapshot);
+    if (rc == 0 && flusher->pmu && !flusher->has_declared_pmu) {
+        rc = hst_pmu_declare(flusher->pmu, snapshot);
+        flusher->has_declared_pmu = rc == 0;
+    }
+    const struct hst_segment *segment = flusher->segment;
+    if (rc == 0)
+        rc = hst_harvest_seal(&flusher->harvest, segment->lock_fd >= 0 ? segment->dir.path : NULL,
+                              snapshot);
+    if (rc < 0)
+        return rc;
+    flusher->sealed = *snapshot;
+    flusher->has_sealed = true;
+    *snapshot = (struct hst_snapshot){0};
+    return 0;
+}
+
+static void begin_closing(struct hst_flusher *flusher)
+{
+    struct hst_closing *closing = &flusher->closing;
+    *closing = (struct hst_closing){.has_begun = true, .requests = hst_mailbox_take()};
+    flusher->taken_ticket = closing->requests.ticket;
+    HST_SET(hst_live.wants_period_end, false);
+
+    hst_hooks_run_before_snapshot();
+    hst_flusher_read_figures(flusher, true);
+    hst_flusher_tick(flusher);
+    hst_registry_close_period();
+    if (closing->requests.stop)
+        hst_flusher_stop_recording();
+    unsigned was_active = hst_live_flip_banks();
+    closing->end = (struct hst_period_end){
+        .time = hst_now(),
+        .time_wall_ns = hst_wall_ns(),
+        .banks = closing->requests.stop ? 3 : 1U << was_active,
+        .resets = closing->requests.resets,
+    };
+}
+
+int hst_flusher_seal_period(struct hst_flusher *flusher)
+{
+    struct hst_closing *closing = &flusher->closing;
+    if (!closing->has_begun)
+        begin_closing(flusher);
+    int rc = drain(flusher, 1);
+    if (rc == 0)
+        rc = hst_harvest_period(&flusher->harvest, &closing->end, &flusher->building);
+    if (rc == 0 && flusher->pmu && !closing->has_pmu) {
+        rc = hst_pmu_collect(flusher->pmu, &flusher->building);
+        closing->has_pmu = rc == 0;
+    }
+    if (rc < 0 || (rc = hst_flusher_seal(flusher)) < 0)
+        return rc;
+
+    closing->has_begun = false;
+    flusher->sealed_ticket = closing->requests.ticket;
+    if (closing->requests.stop)
+        hst_describe_ending(flusher->segment->header, &flusher->sealed.run);
+    return 0;
+}
