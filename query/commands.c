@@ -1,0 +1,1 @@
+int hst_x;

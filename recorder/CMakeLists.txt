@@ -1,0 +1,41 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE parts CONFIGURE_DEPENDS flusher/*.c live/*.c sources/*.c)
+add_library(recorder OBJECT ${sources} ${parts})
+
+set(objects $<TARGET_OBJECTS:recorder> $<TARGET_OBJECTS:store_writing>)
+add_library(hindstat SHARED ${objects})
+add_library(hindstat_static STATIC ${objects})
+add_library(hindstat::hindstat ALIAS hindstat)
+add_library(hindstat::hindstat_static ALIAS hindstat_static)
+
+foreach(library hindstat hindstat_static)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME hindstat)
+    target_include_directories(${library} INTERFACE
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    target_link_libraries(${library} PRIVATE ${LIBRARY_DEPS_LINK_LIBRARIES} m -pthread)
+endforeach()
+
+# It is never unloaded: its thread and its fork and exit handlers may outlive a dlclose.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libhindstat.map)
+set_target_properties(hindstat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
+                      LINK_DEPENDS ${exports})
+target_link_options(hindstat PRIVATE
+    LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
+
+install(TARGETS hindstat hindstat_static EXPORT hindstat)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/hindstat TYPE INCLUDE)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hindstat)
+install(EXPORT hindstat NAMESPACE hindstat:: FILE hindstat-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(hindstat-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hindstat-config-version.cmake DESTINATION ${package_dir})
+
+# Paths are relative to the file, so that it holds for any prefix that is given at install time.
+file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(TRANSFORM LIBRARY_DEPS_STATIC_LIBRARIES PREPEND -l OUTPUT_VARIABLE private_libs)
+list(JOIN private_libs " " private_libs)
+configure_file(hindstat.pc.in hindstat.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hindstat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

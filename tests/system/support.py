@@ -1,0 +1,106 @@
+"""What the system tests share: a private place to record in, and ways to run and read things."""
+
+import contextlib
+import csv
+import io
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TEST_BUILD_DIR", SOURCE / "build")).resolve()
+HINDSTAT = BUILD / "bin" / "hindstat"
+# "address" or "thread" in a build with that sanitizer, else "".
+SANITIZER = os.environ.get("TEST_SANITIZER", "")
+# `./dev soak` multiplies the rounds of the random tests by this, and gives a new seed.
+SOAK = int(os.environ.get("TEST_SOAK", "1"))
+SEED = int(os.environ.get("TEST_SEED", "1"))
+
+INHERITED = ("PATH", "HOME", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "LSAN_OPTIONS")
+
+
+def driver(name):
+    return BUILD / "tests" / f"{name}_driver"
+
+
+def module(name):
+    return BUILD / "tests" / f"{name}_module.so"
+
+
+def wait_until(condition, what, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting until {what}")
+        time.sleep(0.005)
+    return result
+
+
+class Case(unittest.TestCase):
+    """Each test has a folder, a store path in it, and a live folder of its own."""
+
+    maxDiff = None
+
+    def setUp(self):
+        self.folder = self.make_folder(None)
+        self.live = self.make_folder("/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
+        self.db = self.folder / "test.db"
+        self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        self.env.update(HINDSTAT_DB=str(self.db), HINDSTAT_LIVE_DIR=str(self.live),
+                        HINDSTAT_NODE="node1", TZ="UTC", LC_ALL="C.UTF-8")
+
+    def make_folder(self, parent):
+        folder = Path(tempfile.mkdtemp(prefix="hindstat-test-", dir=parent)).resolve()
+        self.addCleanup(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def start(self, *command, env=None, **options):
+        """Starts a program with pipes on its streams. It is killed when the test ends."""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = subprocess.Popen(
+            [str(word) for word in command], env={**self.env, **(env or {})},
+            **{"cwd": self.folder, "encoding": "utf-8", **streams, **options})
+        self.addCleanup(end_process, process)
+        return process
+
+    def run_program(self, *command, status=0, stdin="", **options):
+        """Runs a program to its end, and checks its exit status unless that is None."""
+        process = self.start(*command, **options)
+        out, err = process.communicate(stdin, timeout=300)
+        if status is not None:
+            self.assertEqual(process.returncode, status, f"{command}\n{out}{err}")
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def hindstat(self, *arguments, **options):
+        return self.run_program(HINDSTAT, *arguments, **options)
+
+    def report(self, command, *arguments, **options):
+        """A command's rows, as dictionaries of text, through its CSV form."""
+        done = self.hindstat(command, "--format", "csv", *arguments, **options)
+        return list(csv.DictReader(io.StringIO(done.stdout)))
+
+    def sql(self, query, *parameters, db=None):
+        """Rows as tuples, read by Python's own SQLite."""
+        uri = f"{Path(db or self.db).as_uri()}?mode=ro"
+        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=30)) as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def value(self, query, *parameters, db=None):
+        return self.sql(query, *parameters, db=db)[0][0]
+
+    def segments(self):
+        return sorted(self.live.rglob("*.segment"))
+
+
+def end_process(process):
+    process.kill()
+    process.wait()
+    for stream in (process.stdin, process.stdout, process.stderr):
+        if stream:
+            with contextlib.suppress(BrokenPipeError):
+                stream.close()
