@@ -47,3 +47,5 @@ foreach(script IN LISTS system_tests)
     set_tests_properties(system.${name} PROPERTIES TIMEOUT 600
                          ENVIRONMENT TEST_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
+
+add_subdirectory(bench)

@@ -1,0 +1,5 @@
+#include "tests/bench/empty_call.h"
+
+void empty_call(void)
+{
+}

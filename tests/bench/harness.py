@@ -1,0 +1,71 @@
+"""What a benchmark is given, and what it gives back."""
+
+import contextlib
+import dataclasses
+import os
+import sqlite3
+import subprocess
+from pathlib import Path
+
+
+class WrongResult(Exception):
+    """The product gave a wrong answer, so its speed means nothing."""
+
+
+@dataclasses.dataclass
+class Figure:
+    what: str
+    measured: float
+    goal: float  # The most that it may be, or with `at_least` the least. None for no goal.
+    unit: str
+    detail: str = ""
+    at_least: bool = False
+
+    def is_met(self):
+        if self.goal is None:
+            return True
+        return self.measured >= self.goal if self.at_least else self.measured <= self.goal
+
+
+def expect(what, got, wanted):
+    if got != wanted:
+        raise WrongResult(f"{what}: got {got}, expected {wanted}")
+
+
+class Bench:
+    """A private folder and live folder, and ways to run programs that record there."""
+
+    def __init__(self, build, folder, live):
+        self.build = Path(build).resolve()
+        self.folder = Path(folder)
+        self.hindstat = self.build / "bin" / "hindstat"
+        self.env = {name: value for name, value in os.environ.items()
+                    if not name.startswith("HINDSTAT_")}
+        self.env["HINDSTAT_LIVE_DIR"] = str(live)
+        self.stores = 0
+        self.new_store()
+
+    def new_store(self):
+        """Later commands use a store that does not exist yet."""
+        self.stores += 1
+        self.db = self.folder / f"bench{self.stores}.db"
+        self.env["HINDSTAT_DB"] = str(self.db)
+
+    def program(self, name):
+        return self.build / "tests" / "bench" / f"{name}_bench"
+
+    def run(self, *command, env=None, status=0):
+        """Runs a program to its end, and returns its output."""
+        words = [str(word) for word in command]
+        done = subprocess.run(words, env={**self.env, **(env or {})}, cwd=self.folder,
+                              capture_output=True, encoding="utf-8", check=False)
+        expect(f"the status of {' '.join(words)}\n{done.stderr}", done.returncode, status)
+        return done.stdout
+
+    def sql(self, query, *parameters):
+        uri = f"{self.db.as_uri()}?mode=ro"
+        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=30)) as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def value(self, query, *parameters):
+        return self.sql(query, *parameters)[0][0]
