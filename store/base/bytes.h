@@ -56,7 +56,7 @@ static inline uint64_t hst_read_varint(struct hst_reader *reader)
     for (unsigned shift = 0; shift < 64 && reader->at < reader->end; shift += 7) {
         uint8_t byte = *reader->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+        if (byte < 0x80 && (shift < 63 || byte < 2))
             return value;
     }
     reader->failed = true;

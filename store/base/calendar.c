@@ -26,10 +26,37 @@ static int64_t ns_of_seconds(int64_t seconds, int64_t fraction_ns)
     return hst_saturate((hst_int128)seconds * HST_SECOND + fraction_ns);
 }
 
+static time_t offset_at(time_t seconds)
+{
+    struct tm date = {0};
+    localtime_r(&seconds, &date);
+    return date.tm_gmtoff;
+}
+
+/*
+ * The first moment at which the local clock has reached a reading. mktime will not do: for a
+ * reading that comes twice, or never, its answer depends on the calls before.
+ */
+static int64_t ns_of_reading(time_t reading, int64_t fraction_ns)
+{
+    const time_t day = HST_DAY / HST_SECOND;
+    time_t before = offset_at(reading - day);
+    time_t after = offset_at(reading + day);
+    time_t early = reading - HST_MAX(before, after);
+    for (time_t late = reading - HST_MIN(before, after), tried = early; early < late;) {
+        if (tried + offset_at(tried) >= reading)
+            late = tried;
+        else
+            early = tried + 1;
+        tried = early + (late - early) / 2;
+    }
+    bool was_skipped = early + offset_at(early) != reading;
+    return ns_of_seconds(early, was_skipped ? 0 : fraction_ns);
+}
+
 static int64_t ns_of_local(struct tm date, int64_t fraction_ns)
 {
-    date.tm_isdst = -1;
-    return ns_of_seconds(mktime(&date), fraction_ns);
+    return ns_of_reading(timegm(&date), fraction_ns);
 }
 
 static bool scan_word(const char **text, const char *word)
@@ -40,11 +67,16 @@ static bool scan_word(const char **text, const char *word)
     return found;
 }
 
+static bool starts_with_digit(const char *text)
+{
+    return *text >= '0' && *text <= '9';
+}
+
 static bool scan_digits(const char **text, int fewest, int most, int largest, int *out)
 {
     int value = 0;
     int count = 0;
-    for (; count < most && (*text)[count] >= '0' && (*text)[count] <= '9'; count++)
+    for (; count < most && starts_with_digit(*text + count); count++)
         value = value * 10 + ((*text)[count] - '0');
     if (count < fewest || value > largest)
         return false;
@@ -76,20 +108,22 @@ static bool scan_date(const char **text, struct tm *date)
     return true;
 }
 
-/* Colons may be left out only after a date, as in 20260301T0312. */
+/* Colons, or all but the hour, may be left out only after a date, as in 20260301T0312. */
 static bool scan_clock(const char **text, bool after_date, struct tm *date, int64_t *fraction_ns)
 {
     if (!scan_digits(text, 1, 2, 23, &date->tm_hour))
         return false;
     bool colons = scan_word(text, ":");
-    if (!(colons || after_date) || !scan_digits(text, 2, 2, 59, &date->tm_min))
+    if (!colons && !(after_date && starts_with_digit(*text)))
+        return after_date;
+    if (!scan_digits(text, 2, 2, 59, &date->tm_min))
         return false;
-    if (colons ? !scan_word(text, ":") : !(**text >= '0' && **text <= '9'))
+    if (colons ? !scan_word(text, ":") : !starts_with_digit(*text))
         return true;
     if (!scan_digits(text, 2, 2, 60, &date->tm_sec))
         return false;
     if (scan_word(text, ".") || scan_word(text, ","))
-        for (int64_t place = HST_SECOND / 10; **text >= '0' && **text <= '9'; place /= 10)
+        for (int64_t place = HST_SECOND / 10; starts_with_digit(*text); place /= 10)
             *fraction_ns += (*(*text)++ - '0') * place;
     return true;
 }
@@ -119,8 +153,11 @@ static bool parse_calendar_time(const char *at, int64_t now_ns, int64_t *ns)
         date.tm_mday--;
     int64_t fraction_ns = 0;
     if (*at || !has_day) {
-        at += strspn(at, has_day ? " Tt_" : "");
-        if (!scan_clock(&at, has_day, &date, &fraction_ns))
+        size_t gap = has_day ? strspn(at, " Tt_") : 0;
+        at += gap;
+        /* Ten digits in a row are more likely seconds since 1970 than a date and an hour. */
+        bool after_date = has_day && (gap || strspn(at, "0123456789") >= 4);
+        if (!scan_clock(&at, after_date, &date, &fraction_ns))
             return false;
     }
     at += strspn(at, " ");
@@ -152,45 +189,47 @@ static bool parse_relative_time(char *text, int64_t now_ns, int64_t *ns)
     return true;
 }
 
+static bool parse_epoch_time(const char *at, int64_t *ns)
+{
+    return scan_word(&at, "@") && hst_scan_decimal(&at, HST_SECOND, ns) && !*at;
+}
+
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err)
 {
     char copy[128];
     hst_utf8_copy(copy, sizeof(copy), text);
     char *typed = hst_trim(copy);
-    const char *at = typed;
-    if (scan_word(&at, "@")) {
-        if (hst_scan_decimal(&at, HST_SECOND, ns) && !*at)
-            return 0;
-        return hst_fail(err, HST_EINVAL, "'%s' is not a number of seconds since 1970", typed);
-    }
-    if (parse_calendar_time(typed, now_ns, ns) || parse_relative_time(typed, now_ns, ns))
+    int64_t value;
+    if (strlen(text) < sizeof(copy) &&
+        (parse_epoch_time(typed, &value) || parse_calendar_time(typed, now_ns, &value) ||
+         parse_relative_time(typed, now_ns, &value))) {
+        *ns = value;
         return 0;
+    }
+    if (*typed == '@')
+        return hst_fail(err, HST_EINVAL, "'%.64s' is not a number of seconds since 1970", text);
     return hst_fail(err, HST_EINVAL,
                     "'%.64s' is not a time; write 2026-03-01T03:12 (year first), 03:12, yesterday, "
                     "30m or @EPOCH",
                     text);
 }
 
+static int fraction_of(int64_t ns)
+{
+    return (int)((ns % HST_SECOND + HST_SECOND) % HST_SECOND);
+}
+
 int64_t hst_time_bucket(int64_t ns, int64_t length_ns)
 {
-    struct tm date = local_date(ns);
-    int64_t offset_ns = date.tm_gmtoff * HST_SECOND;
+    int64_t offset_ns = offset_at(seconds_of(ns)) * HST_SECOND;
     int64_t first_monday_ns = length_ns % (7 * HST_DAY) == 0 ? 4 * HST_DAY : 0;
-    int64_t local_ns = hst_add(ns, offset_ns - first_monday_ns);
-    local_ns = hst_add(hst_floor_to(local_ns, length_ns), first_monday_ns);
-    int64_t start_ns = hst_subtract(local_ns, offset_ns);
+    hst_int128 passed_ns = ((hst_int128)ns + offset_ns - first_monday_ns) % length_ns;
+    int64_t start_ns = hst_saturate(ns - (passed_ns < 0 ? passed_ns + length_ns : passed_ns));
     if (length_ns <= HST_HOUR)
         return start_ns;
 
     /* The clocks may have changed between the bucket's start and now. */
-    time_t local_seconds = seconds_of(local_ns);
-    gmtime_r(&local_seconds, &date);
-    return ns_of_local(date, local_ns - ns_of_seconds(local_seconds, 0));
-}
-
-static int fraction_of(int64_t ns)
-{
-    return (int)((ns % HST_SECOND + HST_SECOND) % HST_SECOND);
+    return ns_of_reading(seconds_of(start_ns) + offset_ns / HST_SECOND, fraction_of(start_ns));
 }
 
 struct hst_short_text hst_format_utc(int64_t ns)

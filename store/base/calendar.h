@@ -1,11 +1,12 @@
-/* Times as people type and read them. Local time is that of the process's TZ. */
+/* Times as people type and read them. Local time is that of TZ, as tzset last read it. */
 #pragma once
 
 #include "store/base/units.h"
 
 /*
  * ISO 8601, "03:12" (the latest that has passed), "now", "today", "yesterday", "yesterday 03:12",
- * "30m" or "30m ago", "@1700000000.5". A time with no zone is local.
+ * "30m" or "30m ago", "@1700000000.5". A time with no zone is local: where the clocks change,
+ * it is the first moment at which they read that or later.
  */
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err);
 /* The start of the bucket that holds `ns`. Whole days start at local midnight, weeks on Monday. */
