@@ -93,6 +93,7 @@ int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, 
     if (rc < 0)
         return rc;
 
+    hst_int128 least_count = histogram->count + (range ? 2 : 1);
     uint32_t first = hst_bucket_of(min);
     uint32_t last = hst_bucket_of(min + range);
     for (uint32_t bucket = first; bucket <= last;) {
@@ -104,7 +105,7 @@ int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, 
         else
             return HST_EFORMAT;
     }
-    return reader.at == reader.end ? 0 : HST_EFORMAT;
+    return reader.at == reader.end && histogram->count >= least_count ? 0 : HST_EFORMAT;
 }
 
 void hst_histogram_encode(const struct hst_histogram *histogram, struct hst_buffer *out)
