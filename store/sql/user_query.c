@@ -8,12 +8,28 @@
 static const char *const public_tables[] = {"runs",       "counters",    "gauges",       "ops",
                                             "pmu_counts", "pmu_samples", "trace_events", NULL};
 
+static int fail_not_reading(struct hst_error *err)
+{
+    return hst_fail(err, HST_EINVAL, "SQL here can only read");
+}
+
 static int fail_sql(sqlite3 *db, struct hst_error *err)
 {
     static const char no_table[] = "no such table: ";
     const char *message = sqlite3_errmsg(db);
-    if (sqlite3_errcode(db) == SQLITE_AUTH)
-        return hst_fail(err, HST_EINVAL, "SQL here can only read");
+    switch (sqlite3_errcode(db) & 0xff) {
+    case SQLITE_AUTH:
+        return fail_not_reading(err);
+    case SQLITE_NOMEM:
+        return hst_fail_memory(err);
+    case SQLITE_CORRUPT:
+        return hst_fail(err, HST_EFORMAT, "%s; `hindstat check` says more", message);
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+        return hst_fail(err, HST_EIO, "SQL: %s; large queries need room in TMPDIR", message);
+    default:
+        break;
+    }
     if (hst_starts_with(message, no_table) &&
         hst_choose(public_tables, message + strlen(no_table), "table", err) < 0)
         return HST_EINVAL;
@@ -41,27 +57,34 @@ static int add_views(struct hst_store *store, struct hst_error *err)
 }
 
 /* Makes the table, if it is new, with the columns of `rows`, and prepares to insert into it. */
-static sqlite3_stmt *prepare_copy(sqlite3 *combined, const char *table, sqlite3_stmt *rows)
+static int prepare_copy(sqlite3 *combined, const char *table, sqlite3_stmt *rows,
+                        sqlite3_stmt **out, struct hst_error *err)
 {
     struct hst_buffer create = {0};
     struct hst_buffer insert = {0};
     hst_buffer_printf(&create, "CREATE TABLE IF NOT EXISTS %s", table);
     hst_buffer_printf(&insert, "INSERT INTO %s VALUES", table);
     for (int i = 0; i < sqlite3_column_count(rows); i++) {
+        const char *name = sqlite3_column_name(rows, i);
         const char *type = sqlite3_column_decltype(rows, i);
-        bool keeps_values = type && (strcmp(type, "INTEGER") == 0 || strcmp(type, "TEXT") == 0);
-        hst_buffer_printf(&create, "%s %s %s", i ? "," : "(", sqlite3_column_name(rows, i),
+        /* NUMERIC would round the ids that are too large for an integer. */
+        bool keeps_values = type && strcmp(type, "NUMERIC") != 0;
+        create.failed |= !name;
+        hst_buffer_printf(&create, "%s \"%s\" %s", i ? "," : "(", name ? name : "",
                           keeps_values ? type : "");
         hst_buffer_add_text(&insert, i ? ", ?" : "(?");
     }
     hst_buffer_add_char(&create, ')');
     hst_buffer_add_char(&insert, ')');
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_exec(combined, hst_buffer_text(&create), NULL, NULL, NULL) == SQLITE_OK)
-        sqlite3_prepare_v2(combined, hst_buffer_text(&insert), -1, &statement, NULL);
+    int rc = 0;
+    if (sqlite3_exec(combined, hst_buffer_text(&create), NULL, NULL, NULL) != SQLITE_OK ||
+        sqlite3_prepare_v2(combined, hst_buffer_text(&insert), -1, out, NULL) != SQLITE_OK)
+        rc = fail_sql(combined, err);
+    if (create.failed || insert.failed)
+        rc = hst_fail_memory(err);
     hst_buffer_free(&create);
     hst_buffer_free(&insert);
-    return statement;
+    return rc;
 }
 
 static int copy_run(sqlite3_stmt *rows, sqlite3_stmt *insert, const char *run_id,
@@ -70,7 +93,8 @@ static int copy_run(sqlite3_stmt *rows, sqlite3_stmt *insert, const char *run_id
     sqlite3_bind_text(rows, 1, run_id, -1, SQLITE_STATIC);
     while (sqlite3_step(rows) == SQLITE_ROW) {
         for (int i = 0; i < sqlite3_column_count(rows); i++)
-            sqlite3_bind_value(insert, i + 1, sqlite3_column_value(rows, i));
+            if (sqlite3_bind_value(insert, i + 1, sqlite3_column_value(rows, i)) != SQLITE_OK)
+                return fail_sql(sqlite3_db_handle(insert), err);
         sqlite3_step(insert);
         if (sqlite3_reset(insert) != SQLITE_OK)
             return fail_sql(sqlite3_db_handle(insert), err);
@@ -87,8 +111,8 @@ static int copy_table(const struct hst_catalog *catalog, const char *table, sqli
     sqlite3_stmt *rows;
     if (sqlite3_prepare_v2(db, select, -1, &rows, NULL) != SQLITE_OK)
         return fail_sql(db, err);
-    sqlite3_stmt *insert = prepare_copy(combined, table, rows);
-    int rc = insert ? 0 : fail_sql(combined, err);
+    sqlite3_stmt *insert = NULL;
+    int rc = prepare_copy(combined, table, rows, &insert, err);
     hst_array_each (run, &catalog->runs)
         if (rc == 0 && (*run)->store == catalog->open_index)
             rc = copy_run(rows, insert, (*run)->run.id, err);
@@ -120,28 +144,39 @@ static int combine(struct hst_catalog *catalog, const char *sql, sqlite3 **combi
     return rc;
 }
 
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names && sqlite3_stricmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static bool pragma_only_reads(const char *name, const char *argument)
+{
+    static const char *const listings[] = {"table_info",    "table_xinfo",     "table_list",
+                                           "index_list",    "index_info",      "quick_check",
+                                           "function_list", "integrity_check", NULL};
+    static const char *const settings[] = {"user_version", "application_id", "journal_mode",
+                                           "page_size",    "page_count",     NULL};
+    return is_among(listings, name) || (!argument && is_among(settings, name));
+}
+
 static int authorize(void *context, int action, const char *first, const char *second,
                      const char *database, const char *view)
 {
-    static const char *const harmless_pragmas[] = {
-        "table_info", "table_xinfo", "table_list",    "index_list",      "index_info", "page_count",
-        "page_size",  "quick_check", "function_list", "integrity_check", NULL};
-    static const char *const readable_pragmas[] = {"user_version", "application_id", "journal_mode",
-                                                   NULL};
+    static const char *const code_loaders[] = {"load_extension", "fts3_tokenizer", NULL};
     (void)context, (void)database, (void)view;
     switch (action) {
     case SQLITE_SELECT:
     case SQLITE_READ:
-    case SQLITE_FUNCTION:
     case SQLITE_RECURSIVE:
         return SQLITE_OK;
+    case SQLITE_FUNCTION:
+        return is_among(code_loaders, second) ? SQLITE_DENY : SQLITE_OK;
     case SQLITE_UPDATE: /* SQLite asks this as it sets up a table such as json_each. */
         return strcmp(first, "sqlite_master") == 0 ? SQLITE_IGNORE : SQLITE_DENY;
     case SQLITE_PRAGMA:
-        return hst_word_index(harmless_pragmas, first) >= 0 ||
-                       (!second && hst_word_index(readable_pragmas, first) >= 0)
-                   ? SQLITE_OK
-                   : SQLITE_DENY;
+        return pragma_only_reads(first, second) ? SQLITE_OK : SQLITE_DENY;
     default:
         return SQLITE_DENY;
     }
@@ -154,7 +189,7 @@ int hst_user_query_start(struct hst_catalog *catalog, const char *sql, struct hs
                                        : combine(catalog, sql, &out->combined, err);
     if (rc < 0)
         return rc;
-    sqlite3 *db = out->combined ? out->combined : catalog->open_store->db;
+    sqlite3 *db = out->guarded = out->combined ? out->combined : catalog->open_store->db;
     sqlite3_set_authorizer(db, authorize, NULL);
     const char *rest;
     if (hst_sql_add_percentile(db) != SQLITE_OK ||
@@ -163,10 +198,13 @@ int hst_user_query_start(struct hst_catalog *catalog, const char *sql, struct hs
     if (!out->statement)
         return hst_fail(err, HST_EINVAL, "the query is empty");
     if (!sqlite3_stmt_readonly(out->statement))
-        return hst_fail(err, HST_EINVAL, "SQL here can only read");
+        return fail_not_reading(err);
 
     sqlite3_stmt *second = NULL;
-    if (sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second)
+    int prepared = sqlite3_prepare_v2(db, rest, -1, &second, NULL);
+    if (prepared == SQLITE_NOMEM)
+        rc = hst_fail_memory(err);
+    else if (prepared != SQLITE_OK || second)
         rc = hst_fail(err, HST_EINVAL, "give one SQL statement at a time");
     sqlite3_finalize(second);
     return rc;
@@ -182,8 +220,8 @@ int hst_user_query_next(struct hst_user_query *query, struct hst_error *err)
 
 void hst_user_query_close(struct hst_user_query *query)
 {
-    if (query->statement)
-        sqlite3_set_authorizer(sqlite3_db_handle(query->statement), NULL, NULL);
+    if (query->guarded)
+        sqlite3_set_authorizer(query->guarded, NULL, NULL);
     sqlite3_finalize(query->statement);
     sqlite3_close(query->combined);
     *query = (struct hst_user_query){0};

@@ -15,6 +15,7 @@
 struct hst_user_query {
     sqlite3_stmt *statement;
     sqlite3 *combined; /* See (3). */
+    sqlite3 *guarded;  /* The connection that has the authorizer. */
 };
 
 /* `out` starts zeroed. Close it whether this fails or not, and before the catalog is used again. */
