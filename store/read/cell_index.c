@@ -80,13 +80,14 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
     struct hst_cell *cell = hst_arena_alloc(arena, sizeof(*cell));
     const char **keys = hst_arena_alloc(arena, key_count * sizeof(*keys));
     void *values = hst_arena_alloc(arena, value_sizes[index->scan->type]);
-    if (!key || !cell || !keys || !values)
+    const char *unit = hst_arena_text(arena, subject->series->unit);
+    if (arena->failed)
         return NULL;
 
     const char *at = key + sizeof(cell->time_ns);
     memcpy(&cell->time_ns, key, sizeof(cell->time_ns));
     cell->name = next_value(&at);
-    cell->unit = hst_arena_text(arena, subject->series->unit);
+    cell->unit = unit;
     cell->keys = keys;
     cell->counter = values;
     for (size_t i = 0; i < key_count; i++)

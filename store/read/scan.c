@@ -1,6 +1,6 @@
 /*
- * A run is read in stretches: slices in a row that fall into the same cells. So each series finds
- * its cell once a stretch, and not once a row.
+ * A run is read in stretches: slices in a row, with no period missing, that fall into the same
+ * cells. So each series finds its cell once a stretch, and not once a row.
  */
 #include "store/read/scan.h"
 
@@ -30,13 +30,19 @@ struct scanner {
     hst_series_list series;
     HST_ARRAY(struct series_state) states;
     hst_slice_list slices;
-    HST_ARRAY(int64_t) timeline; /* The start of each slice, and the end, by monotonic durations. */
-    size_t first, end;           /* The slices of the stretch. */
+    HST_ARRAY(struct hst_interval) timeline; /* Of each slice, by monotonic durations. */
+    size_t first, end;                       /* The slices of the stretch. */
+    int64_t reached_ns; /* The latest end so far, which a step of the clock cannot take back. */
 };
 
 static const struct hst_slice *slice_at(const struct scanner *scanner, size_t i)
 {
     return &scanner->slices.items[i].slice;
+}
+
+static bool follows_on(const struct scanner *scanner, size_t i)
+{
+    return i > 0 && slice_at(scanner, i - 1)->last_period + 1 == slice_at(scanner, i)->period;
 }
 
 static struct series_state *state_of(struct scanner *scanner,
@@ -83,7 +89,7 @@ static void add_row(struct scanner *scanner, const struct hst_stored_series *ser
                                       .mean = sqlite3_column_double(row, 3),
                                       .max = sqlite3_column_double(row, 4),
                                       .weight_ns = sqlite3_column_int64(row, 5)};
-        hst_gauge_cell_add(cell->gauge, &gauge, slice->end_ns);
+        hst_gauge_cell_add(cell->gauge, &gauge, scanner->reached_ns);
     }
 }
 
@@ -111,6 +117,7 @@ static void read_rows(struct scanner *scanner, const struct hst_chosen_slice *ch
 static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *chosen)
 {
     const hst_series_list *list = &scanner->series;
+    scanner->reached_ns = HST_MAX(scanner->reached_ns, chosen->slice.end_ns);
     if (list->count > FEW_SERIES)
         read_rows(scanner, chosen, &list->items[0], &list->items[list->count - 1]);
     else
@@ -162,8 +169,9 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
     struct hst_cell *cell = from < to ? cell_of(scanner, series, -1) : NULL;
     if (!cell)
         return;
-    const int64_t *timeline = scanner->timeline.items;
-    if (!hst_cell_cover(cell, (struct hst_interval){timeline[from], timeline[to]}))
+    const struct hst_interval *timeline = scanner->timeline.items;
+    if (!hst_cell_cover(cell,
+                        (struct hst_interval){timeline[from].start_ns, timeline[to - 1].end_ns}))
         hst_store_fail_memory(scanner->store);
 
     struct hst_optional *total = &state_of(scanner, series)->total;
@@ -176,16 +184,15 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
 
 static void read_stretch(struct scanner *scanner)
 {
-    const struct hst_slice *slice = slice_at(scanner, scanner->first);
-    const struct hst_slice *before = scanner->first ? slice_at(scanner, scanner->first - 1) : NULL;
+    size_t first = scanner->first;
     hst_array_each (state, &scanner->states) {
         memset(state->cells, 0, sizeof(state->cells));
-        if (!before || before->last_period + 1 != slice->period)
+        if (!follows_on(scanner, first))
             state->total.present = false;
-        else if (before->generation != slice->generation)
+        else if (slice_at(scanner, first - 1)->generation != slice_at(scanner, first)->generation)
             state->total = hst_present(0);
     }
-    for (size_t i = scanner->first; i < scanner->end; i++)
+    for (size_t i = first; i < scanner->end; i++)
         read_slice(scanner, &scanner->slices.items[i]);
     /* A gauge with no row was never set, and no call has no outcome. */
     enum hst_series_type type = scanner->request->type;
@@ -197,25 +204,35 @@ static void read_stretch(struct scanner *scanner)
 static bool in_stretch(const struct scanner *scanner, size_t i)
 {
     int64_t every_ns = scanner->choice.every_ns;
-    if (scanner->choice.by_period)
+    if (scanner->choice.by_period || !follows_on(scanner, i))
         return false;
     return !every_ns || hst_time_bucket(slice_at(scanner, i)->start_ns, every_ns) ==
                             hst_time_bucket(slice_at(scanner, scanner->first)->start_ns, every_ns);
 }
 
+/* The wall clock places only the first slice, and each that comes after missing periods. */
+static void lay_timeline(struct scanner *scanner)
+{
+    int64_t end_ns = INT64_MIN;
+    for (size_t i = 0; i < scanner->slices.count; i++) {
+        const struct hst_slice *slice = slice_at(scanner, i);
+        int64_t start_ns = follows_on(scanner, i) ? end_ns : HST_MAX(end_ns, slice->start_ns);
+        end_ns = hst_add(start_ns, slice->duration_ns);
+        scanner->timeline.items[i] = (struct hst_interval){start_ns, end_ns};
+    }
+}
+
 static void read_slices(struct scanner *scanner)
 {
     size_t count = scanner->slices.count;
-    if (!hst_array_reserve(&scanner->timeline, count + 1) ||
+    if (!hst_array_reserve(&scanner->timeline, count) ||
         !hst_array_reserve(&scanner->states, scanner->series.count)) {
         hst_store_fail_memory(scanner->store);
         return;
     }
     scanner->states.count = scanner->series.count;
-    int64_t *timeline = scanner->timeline.items;
-    timeline[0] = slice_at(scanner, 0)->start_ns;
-    for (size_t i = 0; i < count; i++)
-        timeline[i + 1] = hst_add(timeline[i], slice_at(scanner, i)->duration_ns);
+    scanner->reached_ns = INT64_MIN;
+    lay_timeline(scanner);
 
     for (scanner->first = 0; scanner->first < count; scanner->first = scanner->end) {
         for (scanner->end = scanner->first + 1; scanner->end < count; scanner->end++)
@@ -265,6 +282,7 @@ static int read_run(struct scanner *scanner, struct hst_catalog *catalog,
 {
     scanner->run = &run->run;
     scanner->choice.taken.count = 0;
+    scanner->choice.cut_period = 0;
     for (const struct hst_stored_run *copy = run; copy; copy = copy->next_copy) {
         int rc = hst_catalog_store(catalog, copy->store, &scanner->store, err);
         if (rc < 0)
@@ -273,11 +291,19 @@ static int read_run(struct scanner *scanner, struct hst_catalog *catalog,
         if ((rc = hst_store_status(scanner->store, err)) < 0)
             return rc;
     }
+    scanner->scan->coverage.too_coarse += hst_choice_left_rollup_out(&scanner->choice);
     if (scanner->choice.taken.count) {
         scanner->scan->coverage.runs++;
         scanner->scan->coverage.damaged += run->run.ending.damage != NULL;
     }
     return 0;
+}
+
+/* A run's start rules nothing out: after a step of the clock, periods may start before it. */
+static bool is_worth_reading(const struct hst_stored_run *run, const struct hst_filter *filter)
+{
+    return (run->end_ns >= filter->since_ns || run->run.state == HST_RUNNING) &&
+           hst_filter_may_match_run(filter, &run->run);
 }
 
 int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request,
@@ -295,7 +321,7 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
 
     int rc = 0;
     hst_array_each (run, &catalog->runs)
-        if (rc == 0 && hst_filter_may_match_run(request->filter, &(*run)->run))
+        if (rc == 0 && is_worth_reading(*run, request->filter))
             rc = read_run(&scanner, catalog, *run, err);
     hst_array_each (cell, &out->cells)
         hst_cell_finish(*cell);

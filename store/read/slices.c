@@ -14,12 +14,21 @@ struct choosing {
     hst_slice_list *chosen;
 };
 
+/* No period of the slice starts after this. */
+static int64_t latest_start(const struct hst_slice *slice)
+{
+    if (slice->period == slice->last_period)
+        return slice->start_ns;
+    int64_t length_ns = tier_length_ns[slice->tier];
+    int64_t last_ns = hst_add(hst_floor_to(slice->start_ns, length_ns), length_ns - 1);
+    return HST_MIN(last_ns, HST_MAX(slice->start_ns, slice->end_ns));
+}
+
 static bool fits(const struct hst_slice_choice *choice, const struct hst_slice *slice)
 {
     if (slice->period == slice->last_period)
         return true;
-    int64_t length_ns = tier_length_ns[slice->tier];
-    int64_t latest_start_ns = hst_add(hst_floor_to(slice->start_ns, length_ns), length_ns - 1);
+    int64_t latest_start_ns = latest_start(slice);
     if (choice->by_period || latest_start_ns >= choice->until_ns)
         return false;
     return !choice->every_ns || hst_time_bucket(slice->start_ns, choice->every_ns) ==
@@ -80,6 +89,31 @@ static void take_tier(struct choosing *choosing, int tier, bool must_fit)
     }
 }
 
+static void find_cut_rollup(struct choosing *choosing)
+{
+    struct hst_slice_choice *choice = choosing->choice;
+    sqlite3_stmt *row = hst_query(
+        choosing->store,
+        "SELECT " HST_SLICE_COLUMNS " FROM slices s WHERE run = ? AND tier IN (1, 2, 3)"
+        " AND start_ns >= ? AND start_ns < ?3 AND end_ns > ?3 AND NOT EXISTS"
+        " (SELECT 1 FROM slices finer WHERE run = s.run AND tier IN (0, 1, 2) AND tier < s.tier"
+        "  AND period BETWEEN s.period AND s.last_period)",
+        sql_int(choosing->run_key), sql_int(hst_subtract(choice->since_ns, HST_DAY)),
+        sql_int(choice->since_ns));
+    while (hst_next(choosing->store, row)) {
+        struct hst_slice slice = hst_read_slice(choosing->store, row);
+        if (latest_start(&slice) >= choice->since_ns)
+            choice->cut_period = slice.last_period;
+    }
+}
+
+bool hst_choice_left_rollup_out(const struct hst_slice_choice *choice)
+{
+    size_t at = place_of(choice, choice->cut_period);
+    return choice->cut_period &&
+           (at == choice->taken.count || choice->taken.items[at].first > choice->cut_period);
+}
+
 static int compare_slices(const void *left, const void *right)
 {
     const struct hst_chosen_slice *a = left;
@@ -96,5 +130,6 @@ void hst_choose_slices(struct hst_store *store, int64_t run_key, struct hst_slic
         take_tier(&choosing, tier, true);
     for (int tier = HST_TIER_MINUTE; tier < HST_TIERS; tier++)
         take_tier(&choosing, tier, false);
+    find_cut_rollup(&choosing);
     hst_array_sort(out, compare_slices);
 }

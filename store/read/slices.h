@@ -5,6 +5,7 @@
  *     rule makes rollups and copies count once.
  * (2) The coarsest slices that fit are taken, and finer ones at the edges.
  * (3) Where only a slice that does not fit is left, it counts where it starts.
+ * (4) Each copy of a run is asked only for the periods that the copies before it lack.
  */
 #pragma once
 
@@ -26,9 +27,14 @@ struct hst_slice_choice {
     int64_t since_ns, until_ns;
     int64_t every_ns; /* A slice fits only within one such bucket. 0 for no buckets. */
     bool by_period;   /* Only single periods fit. */
-    HST_ARRAY(struct hst_period_range) taken; /* In order. Empty it for each new run. */
+
+    /* Empty these for each new run. */
+    HST_ARRAY(struct hst_period_range) taken; /* In order. */
+    int64_t cut_period; /* The last of a rollup that the window starts in, if none finer is left. */
 };
 
 /* Replaces `out` with the slices of this copy of the run that are not taken yet, in order. */
 void hst_choose_slices(struct hst_store *store, int64_t run_key, struct hst_slice_choice *choice,
                        hst_slice_list *out);
+/* Whether periods in the window are missing from the choice, as their rollup starts before it. */
+bool hst_choice_left_rollup_out(const struct hst_slice_choice *choice);

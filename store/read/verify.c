@@ -8,6 +8,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define AND " UNION ALL "
+#define IN_EACH_TIERED_TABLE(SELECT)                                                               \
+    SELECT("counter_rows")                                                                         \
+    AND SELECT("gauge_rows") AND SELECT("op_rows") AND SELECT("pmu_rows")                          \
+        AND SELECT("sample_rows")
+
 __attribute__((format(printf, 2, 3))) static void fault(struct hst_verification *result,
                                                         const char *format, ...)
 {
@@ -56,10 +62,7 @@ static void verify_names(struct hst_store *store, struct hst_verification *resul
 #define UNNAMED_IN(table)                                                                          \
     "SELECT '" table "' FROM " table " d JOIN slices s ON s.key = d.slice WHERE NOT EXISTS"        \
     " (SELECT 1 FROM run_series r WHERE r.run = s.run AND r.series = d.series)"
-#define AND " UNION ALL "
-    row = hst_query(store, UNNAMED_IN("counter_rows") AND UNNAMED_IN("gauge_rows")
-                               AND UNNAMED_IN("op_rows") AND UNNAMED_IN("pmu_rows")
-                                   AND UNNAMED_IN("sample_rows") AND UNNAMED_IN("open_span_rows"));
+    row = hst_query(store, IN_EACH_TIERED_TABLE(UNNAMED_IN) AND UNNAMED_IN("open_span_rows"));
     while (hst_next(store, row))
         fault(result, "a row of %s belongs to no series", hst_column_text(row, 0));
 }
@@ -80,6 +83,11 @@ static void verify_periods(struct hst_store *store, struct hst_verification *res
             fault(result, "run %s: period %" PRId64 " follows period %" PRId64, run, slice.period,
                   before.value);
     }
+#define ASTRAY_IN(table)                                                                           \
+    "SELECT '" table "' FROM " table " d JOIN slices s ON s.key = d.slice WHERE s.tier != d.tier"
+    row = hst_query(store, IN_EACH_TIERED_TABLE(ASTRAY_IN));
+    while (hst_next(store, row))
+        fault(result, "a row of %s is not in the tier of its period", hst_column_text(row, 0));
 }
 
 /* Within a run and generation, each total is the one before plus the delta. */
