@@ -49,3 +49,7 @@ foreach(script IN LISTS system_tests)
 endforeach()
 
 add_subdirectory(bench)
+
+if(HINDSTAT_FUZZ)
+    add_subdirectory(fuzz)
+endif()
