@@ -33,6 +33,8 @@ CREATE TABLE run_rows (
     live_dir TEXT,
     period_ns INTEGER NOT NULL,
     from_outside INTEGER NOT NULL,
+    -- While such a run is running, a rollback may delete its rows: nothing may copy or fold them.
+    caller_timed INTEGER NOT NULL DEFAULT 0,
     start_ns INTEGER NOT NULL,
     -- These advance in the transaction that stores a snapshot.
     state TEXT NOT NULL,
@@ -85,6 +87,28 @@ CREATE TABLE thread_names (
     tid INTEGER NOT NULL,
     name TEXT NOT NULL,
     PRIMARY KEY (run, tid)
+) STRICT, WITHOUT ROWID;
+
+-- The processes and tracks of a run that was imported or timed by its caller. The tid of each of
+-- its events is a track's number. `pid` and `tid` are as the source spells them.
+CREATE TABLE virtual_processes (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    number INTEGER NOT NULL,
+    pid TEXT,
+    name TEXT,
+    sort_order INTEGER,
+    PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE virtual_tracks (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    number INTEGER NOT NULL,
+    process INTEGER NOT NULL,
+    tid TEXT,
+    name TEXT,
+    class TEXT,
+    sort_order INTEGER,
+    PRIMARY KEY (run, number)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE slices (

@@ -48,10 +48,11 @@ static void insert_run(struct adding *adding)
     hst_run_sql(adding->store,
                 "INSERT INTO run_rows (id, node, pid, program, labels, live_dir, period_ns,"
                 " from_outside, start_ns, state, end_ns, last_period, last_sequence, last_block,"
-                " last_incident) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, 'running', ?9, 0, 0, 0, 0)",
+                " last_incident, caller_timed)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, 'running', ?9, 0, 0, 0, 0, ?10)",
                 sql_text(run->id), sql_text(run->node), sql_int(run->pid), sql_text(run->program),
                 sql_text(run->labels), sql_text(run->live_dir), sql_int(run->period_ns),
-                sql_int(run->from_outside), sql_int(run->start_ns));
+                sql_int(run->from_outside), sql_int(run->start_ns), sql_int(run->caller_timed));
     adding->run = sqlite3_last_insert_rowid(adding->store->db);
 }
 
@@ -133,6 +134,23 @@ static void add_declarations(struct adding *adding)
                     "INSERT INTO thread_names (run, tid, name) VALUES (?, ?, ?3)"
                     " ON CONFLICT DO UPDATE SET name = ?3 WHERE name != ?3",
                     sql_int(adding->run), sql_int(thread->tid), sql_text(thread->name));
+}
+
+static void add_tracks(struct adding *adding)
+{
+    hst_array_each (process, &adding->snapshot->processes)
+        hst_run_sql(adding->store,
+                    "REPLACE INTO virtual_processes (run, number, pid, name, sort_order)"
+                    " VALUES (?, ?, ?, ?, ?)",
+                    sql_int(adding->run), sql_int(process->number), sql_text(process->pid),
+                    sql_text(process->name), sql_optional(process->order));
+    hst_array_each (track, &adding->snapshot->tracks)
+        hst_run_sql(adding->store,
+                    "REPLACE INTO virtual_tracks (run, number, process, tid, name, class,"
+                    " sort_order) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    sql_int(adding->run), sql_int(track->number), sql_int(track->process),
+                    sql_text(track->tid), sql_text(track->name), sql_text(track->class_name),
+                    sql_optional(track->order));
 }
 
 static void add_slice(struct adding *adding)
@@ -298,6 +316,7 @@ int hst_store_add(struct hst_store *store, const struct hst_snapshot *snapshot,
     if (!adding.run)
         insert_run(&adding);
     add_declarations(&adding);
+    add_tracks(&adding);
     if (snapshot->closes_period) {
         add_slice(&adding);
         add_rows(&adding);

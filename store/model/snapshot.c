@@ -50,6 +50,25 @@ int hst_snapshot_declare(struct hst_snapshot *snapshot, const struct hst_series 
     return 0;
 }
 
+int hst_snapshot_add_process(struct hst_snapshot *snapshot,
+                             const struct hst_virtual_process *process)
+{
+    struct hst_virtual_process copy = *process;
+    const char **texts[] = {&copy.pid, &copy.name, NULL};
+    if (keep_texts(&snapshot->arena, texts) < 0 || !hst_array_push(&snapshot->processes, copy))
+        return HST_ENOMEM;
+    return 0;
+}
+
+int hst_snapshot_add_track(struct hst_snapshot *snapshot, const struct hst_virtual_track *track)
+{
+    struct hst_virtual_track copy = *track;
+    const char **texts[] = {&copy.tid, &copy.name, &copy.class_name, NULL};
+    if (keep_texts(&snapshot->arena, texts) < 0 || !hst_array_push(&snapshot->tracks, copy))
+        return HST_ENOMEM;
+    return 0;
+}
+
 void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status)
 {
     if (WIFEXITED(wait_status))
@@ -75,6 +94,8 @@ void hst_snapshot_free(struct hst_snapshot *snapshot)
     hst_array_free(&snapshot->series);
     hst_array_free(&snapshot->ended_series);
     hst_array_free(&snapshot->threads);
+    hst_array_free(&snapshot->processes);
+    hst_array_free(&snapshot->tracks);
     hst_array_free(&snapshot->counters);
     hst_array_free(&snapshot->gauges);
     hst_array_free(&snapshot->ops);

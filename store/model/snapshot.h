@@ -56,6 +56,7 @@ struct hst_run {
     int64_t start_ns;
     int64_t period_ns; /* As configured. */
     bool from_outside; /* Another process recorded it, by watching. */
+    bool caller_timed; /* While it is running, a rollback may still take its periods back. */
 
     enum hst_run_state state;
     struct hst_ending ending;
@@ -133,6 +134,23 @@ struct hst_thread_name {
     char name[16];
 };
 
+/* A process that a caller made up, or that an imported file names. */
+struct hst_virtual_process {
+    int64_t number;
+    const char *pid;  /* As its source spells it: "7", "GPU 0". NULL if it has none. */
+    const char *name; /* NULL if it has none. */
+    struct hst_optional order;
+};
+
+struct hst_virtual_track {
+    int64_t number;  /* The `tid` of its events. */
+    int64_t process; /* The number of a virtual process. */
+    const char *tid; /* As its source spells it. NULL if it has none, as with the next two. */
+    const char *name;
+    const char *class_name; /* What tracks of one sort share: "cube", "dma". */
+    struct hst_optional order;
+};
+
 struct hst_open_span {
     uint32_t series;
     int64_t tid;
@@ -160,6 +178,8 @@ struct hst_snapshot {
     HST_ARRAY(struct hst_series) series; /* New, or with a new description or status. */
     HST_ARRAY(uint32_t) ended_series;    /* This period is their last. */
     HST_ARRAY(struct hst_thread_name) threads;
+    HST_ARRAY(struct hst_virtual_process) processes; /* New or changed, as are the tracks. */
+    HST_ARRAY(struct hst_virtual_track) tracks;
 
     HST_ARRAY(struct hst_counter_row) counters;
     HST_ARRAY(struct hst_gauge_row) gauges;
@@ -179,6 +199,9 @@ int hst_run_copy(struct hst_run *out, const struct hst_run *run, struct hst_aren
 int hst_series_copy(struct hst_series *out, const struct hst_series *series,
                     struct hst_arena *arena);
 int hst_snapshot_declare(struct hst_snapshot *snapshot, const struct hst_series *series);
+int hst_snapshot_add_process(struct hst_snapshot *snapshot,
+                             const struct hst_virtual_process *process);
+int hst_snapshot_add_track(struct hst_snapshot *snapshot, const struct hst_virtual_track *track);
 
 /* Takes the exit status or the signal from a status as `wait` gives it. */
 void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status);

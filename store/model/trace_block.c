@@ -1,109 +1,121 @@
 /*
- * (1) A block is one zstd frame with a checksum: varints for the version, the number of events and
- *     each column's size, then the columns.
- * (2) Times, threads and ids are differences from the event before, so they stay short.
+ * (1) A block is a frame of columns of numbers, then a frame of texts if its events have any.
+ * (2) Times, tracks and ids are differences from the event before, so they stay short.
  * (3) Spans arrive as they end. A parent ends soon after its last child, and any other span starts
  *     soon after the one before it ended, so that is the difference that is kept.
+ * (4) What a plain span lacks is announced in EXTRAS. That column stops after the last event that
+ *     has any, so a block of plain spans pays nothing for it.
  */
 #include "store/model/trace_block.h"
 
-#include "store/base/numbers.h"
-
+#include <math.h>
 #include <zstd.h>
 
-enum { VERSION = 1, COMPRESSION_LEVEL = 1 };
-enum { THREAD, SERIES, SHAPE, TIME, DURATION, ID };
+enum { SERIES, SHAPE, DURATION, EXTRAS, TRACK, TIME, ID, DEVICE, STREAM, CORRELATION, VALUE };
 enum { SHAPE_OUTCOME = 7, SHAPE_HAS_ID = 8, SHAPE_ASYNC = 16, SHAPE_DEPTH_SHIFT = 5 };
-enum { PLAIN_MAX = (HST_BLOCK_EVENTS_MAX + 2) * HST_BLOCK_COLUMNS * HST_VARINT_MAX };
+
+enum {
+    EXTRA_TYPE = 15,
+    EXTRA_CATEGORY = 1 << 4,
+    EXTRA_ID_TEXT = 1 << 5,
+    EXTRA_ARGS = 1 << 6,
+    EXTRA_DEVICE = 1 << 7,
+    EXTRA_STREAM = 1 << 8,
+    EXTRA_CORRELATION = 1 << 9,
+    EXTRA_SCOPE_SHIFT = 10,
+};
 
 /* The time from which the event's start is counted; see (3). */
-static uint64_t time_base(const struct hst_trace_event *previous,
-                          const struct hst_trace_event *event)
+static inline uint64_t time_base(const struct hst_trace_event *previous,
+                                 const struct hst_trace_event *event)
 {
     uint64_t previous_end = (uint64_t)previous->start_ns + (uint64_t)previous->duration_ns;
-    bool ends_nearby = event->depth < previous->depth || event->is_async;
+    bool ends_nearby =
+        event->depth < previous->depth || event->is_async || event->depth == HST_DEPTH_UNKNOWN;
     return ends_nearby ? previous_end - (uint64_t)event->duration_ns : previous_end;
 }
 
-static inline void put(struct hst_buffer *column, uint64_t value)
+static inline void put_difference(struct hst_buffer *column, int64_t *previous, int64_t value)
 {
-    if (column->capacity - column->size >= HST_VARINT_MAX)
-        column->size = (size_t)(hst_put_varint(column->data + column->size, value) - column->data);
-    else
-        hst_buffer_add_varint(column, value);
+    hst_column_put(column, hst_zigzag((uint64_t)value - (uint64_t)*previous));
+    *previous = value;
+}
+
+/* A whole number is an even varint. Any other value is 1, then its bits with the low byte last. */
+static void put_value(struct hst_buffer *column, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof(bits));
+    if (fabs(value) < 0x1p53 && (double)(int64_t)value == value) {
+        hst_column_put(column, hst_zigzag((uint64_t)(int64_t)value) << 1);
+    } else {
+        hst_column_put(column, 1);
+        hst_column_put(column, __builtin_bswap64(bits));
+    }
+}
+
+static inline unsigned extras_of(const struct hst_trace_event *event)
+{
+    return event->type | (unsigned)event->scope << EXTRA_SCOPE_SHIFT |
+           (event->category ? EXTRA_CATEGORY : 0U) | (event->id_text ? EXTRA_ID_TEXT : 0U) |
+           (event->args ? EXTRA_ARGS : 0U) | (event->device.present ? EXTRA_DEVICE : 0U) |
+           (event->stream.present ? EXTRA_STREAM : 0U) |
+           (event->correlation.present ? EXTRA_CORRELATION : 0U);
+}
+
+static void add_extras(struct hst_block_builder *builder, const struct hst_trace_event *event,
+                       unsigned extras)
+{
+    struct hst_buffer *columns = builder->columns;
+    struct hst_trace_event *previous = &builder->previous;
+    while (builder->events_with_extras++ < builder->events)
+        hst_column_put(&columns[EXTRAS], 0);
+    hst_column_put(&columns[EXTRAS], extras);
+    if (event->device.present)
+        put_difference(&columns[DEVICE], &previous->device.value, event->device.value);
+    if (event->stream.present)
+        put_difference(&columns[STREAM], &previous->stream.value, event->stream.value);
+    if (event->correlation.present)
+        put_difference(&columns[CORRELATION], &previous->correlation.value,
+                       event->correlation.value);
+    if (hst_event_has_value(event))
+        put_value(&columns[VALUE], event->value);
+    if (event->category)
+        hst_texts_add(&builder->texts, HST_TEXT_CATEGORY, event->category);
+    if (event->id_text)
+        hst_texts_add(&builder->texts, HST_TEXT_ID, event->id_text);
+    if (event->args)
+        hst_texts_add(&builder->texts, HST_TEXT_ARGS, event->args);
 }
 
 void hst_block_add(struct hst_block_builder *builder, const struct hst_trace_event *event)
 {
     struct hst_buffer *columns = builder->columns;
     struct hst_trace_event *previous = &builder->previous;
-    put(&columns[THREAD], hst_zigzag((uint64_t)event->tid - (uint64_t)previous->tid));
-    put(&columns[SERIES], event->series);
-    put(&columns[SHAPE], (uint64_t)event->depth << SHAPE_DEPTH_SHIFT | event->outcome |
-                             (event->is_async ? SHAPE_ASYNC : 0U) |
-                             (event->id.present ? SHAPE_HAS_ID : 0U));
-    put(&columns[TIME], hst_zigzag((uint64_t)event->start_ns - time_base(previous, event)));
-    put(&columns[DURATION], (uint64_t)event->duration_ns);
-    if (event->id.present) {
-        put(&columns[ID], hst_zigzag((uint64_t)event->id.value - (uint64_t)previous->id.value));
-        previous->id.value = event->id.value;
-    }
-    previous->tid = event->tid;
+    /* An unknown depth wraps to 0, and so is as short as the shallow ones. */
+    hst_column_put(&columns[SHAPE], (uint64_t)(uint8_t)(event->depth + 1) << SHAPE_DEPTH_SHIFT |
+                                        event->outcome | (event->is_async ? SHAPE_ASYNC : 0U) |
+                                        (event->id.present ? SHAPE_HAS_ID : 0U));
+    hst_column_put(&columns[SERIES], event->series);
+    hst_column_put(&columns[DURATION], (uint64_t)event->duration_ns);
+    hst_column_put(&columns[TIME],
+                   hst_zigzag((uint64_t)event->start_ns - time_base(previous, event)));
+    put_difference(&columns[TRACK], &previous->tid, event->tid);
+    if (event->id.present)
+        put_difference(&columns[ID], &previous->id.value, event->id.value);
+    unsigned extras = extras_of(event);
+    if (extras)
+        add_extras(builder, event, extras);
     previous->depth = event->depth;
     previous->start_ns = event->start_ns;
     previous->duration_ns = event->duration_ns;
 
-    int64_t end_ns = hst_add(event->start_ns, event->duration_ns);
+    int64_t end_ns = hst_event_end_ns(event);
     if (!builder->events || event->start_ns < builder->first_ns)
         builder->first_ns = event->start_ns;
     if (!builder->events || end_ns > builder->last_ns)
         builder->last_ns = end_ns;
     builder->events++;
-}
-
-static bool compress_part(ZSTD_CCtx *compressor, ZSTD_outBuffer *out, const void *data, size_t size,
-                          ZSTD_EndDirective end)
-{
-    ZSTD_inBuffer in = {.src = data, .size = size};
-    size_t left = ZSTD_compressStream2(compressor, out, &in, end);
-    return !ZSTD_isError(left) && in.pos == size && (end == ZSTD_e_continue || left == 0);
-}
-
-static bool compress(struct hst_block_builder *builder)
-{
-    uint8_t header[(HST_BLOCK_COLUMNS + 2) * HST_VARINT_MAX];
-    uint8_t *end = hst_put_varint(hst_put_varint(header, VERSION), (uint64_t)builder->events);
-    size_t plain_size = 0;
-    for (int i = 0; i < HST_BLOCK_COLUMNS; i++) {
-        if (builder->columns[i].failed)
-            return false;
-        end = hst_put_varint(end, builder->columns[i].size);
-        plain_size += builder->columns[i].size;
-    }
-    plain_size += (size_t)(end - header);
-
-    if (!builder->compressor)
-        builder->compressor = ZSTD_createCCtx();
-    ZSTD_CCtx *compressor = builder->compressor;
-    ZSTD_outBuffer out = {.size = ZSTD_compressBound(plain_size) + sizeof(header)};
-    out.dst = hst_buffer_room(&builder->packed, out.size);
-    if (!compressor || !out.dst)
-        return false;
-    ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setPledgedSrcSize(compressor, plain_size);
-
-    bool ok = compress_part(compressor, &out, header, (size_t)(end - header), ZSTD_e_continue);
-    for (int i = 0; ok && i < HST_BLOCK_COLUMNS; i++) {
-        /* A flush gives a long column entropy tables of its own. */
-        const struct hst_buffer *column = &builder->columns[i];
-        ok = compress_part(compressor, &out, column->data, column->size,
-                           column->size > 512 ? ZSTD_e_flush : ZSTD_e_continue);
-    }
-    ok = ok && compress_part(compressor, &out, NULL, 0, ZSTD_e_end);
-    builder->packed.size = out.pos;
-    return ok;
 }
 
 int hst_block_finish(struct hst_block_builder *builder, struct hst_snapshot *snapshot)
@@ -112,15 +124,20 @@ int hst_block_finish(struct hst_block_builder *builder, struct hst_snapshot *sna
         return 0;
     struct hst_block_row row = {
         .first_ns = builder->first_ns, .last_ns = builder->last_ns, .events = builder->events};
-    if (compress(builder)) {
+    if (!builder->compressor)
+        builder->compressor = ZSTD_createCCtx();
+    if (hst_columns_pack(builder->compressor, (uint64_t)builder->events, builder->columns,
+                         HST_BLOCK_COLUMNS, &builder->packed) &&
+        hst_texts_pack(&builder->texts, builder->compressor, &builder->packed)) {
         row.size = builder->packed.size;
         row.data = hst_arena_copy(&snapshot->arena, builder->packed.data, row.size);
     }
     for (int i = 0; i < HST_BLOCK_COLUMNS; i++)
         hst_buffer_clear(&builder->columns[i]);
+    hst_texts_clear(&builder->texts);
     hst_buffer_clear(&builder->packed);
     builder->previous = (struct hst_trace_event){0};
-    builder->events = 0;
+    builder->events = builder->events_with_extras = 0;
     return row.data && hst_array_push(&snapshot->blocks, row) ? 0 : HST_ENOMEM;
 }
 
@@ -128,79 +145,176 @@ void hst_block_builder_free(struct hst_block_builder *builder)
 {
     for (int i = 0; i < HST_BLOCK_COLUMNS; i++)
         hst_buffer_free(&builder->columns[i]);
+    hst_texts_free(&builder->texts);
     hst_buffer_free(&builder->packed);
     ZSTD_freeCCtx(builder->compressor);
     *builder = (struct hst_block_builder){0};
 }
 
-/* `event` holds the event before, and becomes the next one. */
-static bool read_event(struct hst_reader *columns, struct hst_trace_event *event)
+/* The columns that every reading needs. */
+struct essentials {
+    uint64_t series, shape, duration, extras;
+};
+
+static inline bool read_essentials(struct hst_reader *columns, struct essentials *out)
 {
-    const struct hst_trace_event previous = *event;
-    uint64_t series = hst_read_varint(&columns[SERIES]);
-    uint64_t shape = hst_read_varint(&columns[SHAPE]);
-    uint64_t duration = hst_read_varint(&columns[DURATION]);
-    event->tid =
-        (int64_t)((uint64_t)previous.tid + hst_unzigzag(hst_read_varint(&columns[THREAD])));
-    event->series = (uint32_t)series;
-    event->outcome = shape & SHAPE_OUTCOME;
-    event->depth = (uint8_t)(shape >> SHAPE_DEPTH_SHIFT);
-    event->is_async = shape & SHAPE_ASYNC;
-    event->duration_ns = (int64_t)duration;
-    event->start_ns =
-        (int64_t)(time_base(&previous, event) + hst_unzigzag(hst_read_varint(&columns[TIME])));
-    event->id.present = shape & SHAPE_HAS_ID;
-    if (event->id.present)
-        event->id.value =
-            (int64_t)((uint64_t)previous.id.value + hst_unzigzag(hst_read_varint(&columns[ID])));
-    return series <= UINT32_MAX && shape >> SHAPE_DEPTH_SHIFT <= UINT8_MAX &&
-           event->outcome < HST_OUTCOMES && duration <= INT64_MAX;
+    out->series = hst_read_varint(&columns[SERIES]);
+    out->shape = hst_read_varint(&columns[SHAPE]);
+    out->duration = hst_read_varint(&columns[DURATION]);
+    out->extras = columns[EXTRAS].at < columns[EXTRAS].end ? hst_read_varint(&columns[EXTRAS]) : 0;
+    return out->series <= UINT32_MAX && out->shape >> SHAPE_DEPTH_SHIFT <= UINT8_MAX &&
+           (out->shape & SHAPE_OUTCOME) < HST_OUTCOMES && out->duration <= INT64_MAX &&
+           (out->extras & EXTRA_TYPE) < HST_EVENT_TYPES &&
+           out->extras >> EXTRA_SCOPE_SHIFT <= HST_SCOPE_NEXT_SPAN;
 }
 
-static int read_events(struct hst_reader plain, hst_trace_events *events)
+static inline struct hst_optional read_difference(struct hst_reader *column, int64_t *previous)
 {
-    uint64_t version = hst_read_varint(&plain);
-    uint64_t count = hst_read_varint(&plain);
-    uint64_t sizes[HST_BLOCK_COLUMNS];
-    for (int i = 0; i < HST_BLOCK_COLUMNS; i++)
-        sizes[i] = hst_read_varint(&plain);
-    if (plain.failed || version != VERSION || count > HST_BLOCK_EVENTS_MAX)
-        return HST_EFORMAT;
-    struct hst_reader columns[HST_BLOCK_COLUMNS];
-    for (int i = 0; i < HST_BLOCK_COLUMNS; i++) {
-        if (sizes[i] > (uint64_t)(plain.end - plain.at))
-            return HST_EFORMAT;
-        columns[i] = hst_reader_of(plain.at, sizes[i]);
-        plain.at += sizes[i];
-    }
-    if (!hst_array_reserve(events, count))
-        return HST_ENOMEM;
+    *previous = (int64_t)((uint64_t)*previous + hst_unzigzag(hst_read_varint(column)));
+    return hst_present(*previous);
+}
 
-    struct hst_trace_event event = {0};
-    for (uint64_t i = 0; i < count; i++) {
-        if (!read_event(columns, &event))
-            return HST_EFORMAT;
-        events->items[i] = event;
+static double read_value(struct hst_reader *column)
+{
+    uint64_t bits = hst_read_varint(column);
+    double value = (double)(int64_t)hst_unzigzag(bits >> 1);
+    if (bits & 1) {
+        bits = __builtin_bswap64(hst_read_varint(column));
+        memcpy(&value, &bits, sizeof(value));
     }
-    for (int i = 0; i < HST_BLOCK_COLUMNS; i++)
-        if (columns[i].failed || columns[i].at != columns[i].end)
+    return value;
+}
+
+struct decoding {
+    struct hst_columns numbers;
+    struct hst_text_unpacker texts;
+    bool wants_texts;
+    struct hst_trace_event previous;
+};
+
+static bool read_extras(struct decoding *decoding, uint64_t extras, struct hst_trace_event *event)
+{
+    struct hst_reader *columns = decoding->numbers.readers;
+    struct hst_trace_event *previous = &decoding->previous;
+    event->type = extras & EXTRA_TYPE;
+    event->scope = (uint8_t)(extras >> EXTRA_SCOPE_SHIFT);
+    if (extras & EXTRA_DEVICE)
+        event->device = read_difference(&columns[DEVICE], &previous->device.value);
+    if (extras & EXTRA_STREAM)
+        event->stream = read_difference(&columns[STREAM], &previous->stream.value);
+    if (extras & EXTRA_CORRELATION)
+        event->correlation = read_difference(&columns[CORRELATION], &previous->correlation.value);
+    if (hst_event_has_value(event))
+        event->value = read_value(&columns[VALUE]);
+
+    const char **texts[HST_TEXT_FIELDS] = {&event->category, &event->id_text, &event->args};
+    for (unsigned field = 0; decoding->wants_texts && field < HST_TEXT_FIELDS; field++)
+        if (extras & (unsigned)EXTRA_CATEGORY << field &&
+            !(*texts[field] = hst_texts_next(&decoding->texts, field)))
+            return false;
+    return true;
+}
+
+static bool read_event(struct decoding *decoding, struct hst_trace_event *event)
+{
+    struct hst_reader *columns = decoding->numbers.readers;
+    struct hst_trace_event *previous = &decoding->previous;
+    struct essentials read;
+    if (!read_essentials(columns, &read))
+        return false;
+    *event = (struct hst_trace_event){
+        .series = (uint32_t)read.series,
+        .outcome = read.shape & SHAPE_OUTCOME,
+        .depth = (uint8_t)((read.shape >> SHAPE_DEPTH_SHIFT) + UINT8_MAX),
+        .is_async = read.shape & SHAPE_ASYNC,
+        .tid = read_difference(&columns[TRACK], &previous->tid).value,
+        .duration_ns = (int64_t)read.duration,
+    };
+    event->start_ns =
+        (int64_t)(time_base(previous, event) + hst_unzigzag(hst_read_varint(&columns[TIME])));
+    if (read.shape & SHAPE_HAS_ID)
+        event->id = read_difference(&columns[ID], &previous->id.value);
+    previous->depth = event->depth;
+    previous->start_ns = event->start_ns;
+    previous->duration_ns = event->duration_ns;
+    return !read.extras || read_extras(decoding, read.extras, event);
+}
+
+static int read_events(struct decoding *decoding, hst_trace_events *events)
+{
+    size_t count = decoding->numbers.total;
+    size_t text_bytes = decoding->texts.columns.total;
+    if (!hst_array_reserve(events, count + text_bytes / sizeof(events->items[0]) + 1))
+        return HST_ENOMEM;
+    decoding->texts.at = (char *)(events->items + count);
+    decoding->texts.end = decoding->texts.at + text_bytes;
+    for (size_t i = 0; i < count; i++)
+        if (!read_event(decoding, &events->items[i]))
             return HST_EFORMAT;
+    if (!hst_columns_used_up(&decoding->numbers) || !hst_columns_used_up(&decoding->texts.columns))
+        return HST_EFORMAT;
     events->count = count;
     return 0;
 }
 
+static int open_numbers(struct hst_reader *packed, struct hst_columns *out)
+{
+    int rc = hst_columns_open(packed, HST_BLOCK_COLUMNS, out);
+    return rc == 0 && out->total > HST_BLOCK_EVENTS_MAX ? HST_EFORMAT : rc;
+}
+
+static int decode(struct hst_reader packed, bool wants_texts, hst_trace_events *events)
+{
+    struct decoding decoding = {.wants_texts = wants_texts};
+    events->count = 0;
+    int rc = open_numbers(&packed, &decoding.numbers);
+    if (rc == 0 && wants_texts && packed.at < packed.end)
+        rc = hst_texts_open(&decoding.texts, &packed);
+    if (rc == 0)
+        rc = wants_texts && packed.at < packed.end ? HST_EFORMAT : read_events(&decoding, events);
+    hst_texts_close(&decoding.texts);
+    free(decoding.numbers.plain);
+    return rc;
+}
+
 int hst_block_decode(const void *data, size_t size, hst_trace_events *events)
 {
-    events->count = 0;
-    unsigned long long plain_size = data ? ZSTD_getFrameContentSize(data, size) : 0;
-    if (plain_size == 0 || plain_size > PLAIN_MAX)
-        return HST_EFORMAT;
-    void *plain = malloc(plain_size);
-    if (!plain)
+    return decode(hst_reader_of(data, size), true, events);
+}
+
+int hst_block_decode_without_texts(const void *data, size_t size, hst_trace_events *events)
+{
+    return decode(hst_reader_of(data, size), false, events);
+}
+
+static int read_durations(struct hst_columns numbers, hst_span_durations *durations)
+{
+    if (!hst_array_reserve(durations, numbers.total))
         return HST_ENOMEM;
-    int rc = HST_EFORMAT;
-    if (ZSTD_decompress(plain, plain_size, data, size) == plain_size)
-        rc = read_events(hst_reader_of(plain, plain_size), events);
-    free(plain);
+    struct hst_span_duration *next = durations->items;
+    for (size_t i = 0; i < numbers.total; i++) {
+        struct essentials read;
+        if (!read_essentials(numbers.readers, &read))
+            return HST_EFORMAT;
+        *next = (struct hst_span_duration){(uint32_t)read.series, read.shape & SHAPE_OUTCOME,
+                                           (int64_t)read.duration};
+        next += (read.extras & EXTRA_TYPE) == HST_EVENT_SPAN;
+    }
+    numbers.count = EXTRAS + 1;
+    if (!hst_columns_used_up(&numbers))
+        return HST_EFORMAT;
+    durations->count = (size_t)(next - durations->items);
+    return 0;
+}
+
+int hst_block_decode_durations(const void *data, size_t size, hst_span_durations *durations)
+{
+    struct hst_reader packed = hst_reader_of(data, size);
+    struct hst_columns numbers;
+    durations->count = 0;
+    int rc = open_numbers(&packed, &numbers);
+    if (rc == 0)
+        rc = read_durations(numbers, durations);
+    free(numbers.plain);
     return rc;
 }

@@ -39,6 +39,7 @@ struct hst_stored_run hst_read_run(struct hst_store *store, sqlite3_stmt *row)
         .run.ending.cgroup_limit_bytes = hst_column_optional(row, 19),
         .run.ending.recovered_ns = hst_column_optional(row, 20),
         .run.ending.damage = hst_column_text_or_null(row, 21),
+        .run.caller_timed = sqlite3_column_int(row, 22),
     };
     snprintf(stored.run.id, sizeof(stored.run.id), "%s", hst_column_text(row, 1));
     return stored;

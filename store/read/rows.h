@@ -10,7 +10,7 @@
 #define HST_SELECT_RUNS                                                                            \
     "SELECT key, id, node, pid, program, labels, live_dir, period_ns, from_outside, start_ns,"     \
     " state, end_ns, last_period, last_sequence, exit_status, signal, oom_kills, rss_bytes,"       \
-    " cgroup_bytes, cgroup_limit_bytes, recovered_ns, damage"                                      \
+    " cgroup_bytes, cgroup_limit_bytes, recovered_ns, damage, caller_timed"                        \
     " FROM run_rows LEFT JOIN run_endings ON run = key"
 #define HST_SERIES_COLUMNS "n.name, n.labels, n.type, n.kind, n.unit, n.help"
 #define HST_SLICE_COLUMNS "tier, period, last_period, generation, start_ns, end_ns, duration_ns"
