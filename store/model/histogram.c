@@ -93,7 +93,6 @@ int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, 
     if (rc < 0)
         return rc;
 
-    hst_int128 least_count = histogram->count + (range ? 2 : 1);
     uint32_t first = hst_bucket_of(min);
     uint32_t last = hst_bucket_of(min + range);
     for (uint32_t bucket = first; bucket <= last;) {
@@ -105,7 +104,7 @@ int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, 
         else
             return HST_EFORMAT;
     }
-    return reader.at == reader.end && histogram->count >= least_count ? 0 : HST_EFORMAT;
+    return reader.at == reader.end ? 0 : HST_EFORMAT;
 }
 
 void hst_histogram_encode(const struct hst_histogram *histogram, struct hst_buffer *out)
@@ -136,7 +135,7 @@ int64_t hst_histogram_percentile(const struct hst_histogram *histogram, int64_t 
 {
     const hst_int128 whole = (hst_int128)100 * HST_PERCENT;
     hst_int128 rank = (histogram->count * percentile + whole - 1) / whole;
-    if (rank <= 1)
+    if (rank <= 1 && rank < histogram->count)
         return histogram->min;
     hst_int128 seen = 0;
     for (uint32_t bucket = histogram->first; rank < histogram->count && bucket < histogram->end;

@@ -23,6 +23,19 @@ static uint16_t keep_text(struct hst_labels *labels, const char *text)
     return (uint16_t)offset;
 }
 
+static void drop_text(struct hst_labels *labels, uint16_t offset)
+{
+    uint16_t size = (uint16_t)(strlen(labels->text + offset) + 1);
+    labels->used -= size;
+    memmove(labels->text + offset, labels->text + offset + size, labels->used - offset);
+    for (size_t i = 0; i < labels->count; i++) {
+        if (labels->pairs[i].key > offset)
+            labels->pairs[i].key -= size;
+        if (labels->pairs[i].value > offset)
+            labels->pairs[i].value -= size;
+    }
+}
+
 int hst_labels_set(struct hst_labels *labels, const char *key, const char *value,
                    struct hst_error *err)
 {
@@ -32,13 +45,16 @@ int hst_labels_set(struct hst_labels *labels, const char *key, const char *value
     while (at < labels->count && strcmp(hst_labels_key(labels, at), key) < 0)
         at++;
     bool is_new = at == labels->count || strcmp(hst_labels_key(labels, at), key) != 0;
-    if (labels->count + is_new > HST_LABELS_MAX ||
-        labels->used + strlen(key) + strlen(value) + 2 > HST_LABELS_BYTES)
+    size_t others = is_new ? labels->used + strlen(key) + 1
+                           : labels->used - strlen(hst_labels_value(labels, at)) - 1;
+    if (labels->count + is_new > HST_LABELS_MAX || others + strlen(value) + 1 > HST_LABELS_BYTES)
         return fail_too_long(err);
     if (is_new) {
         memmove(&labels->pairs[at + 1], &labels->pairs[at],
                 (labels->count++ - at) * sizeof(labels->pairs[0]));
         labels->pairs[at].key = keep_text(labels, key);
+    } else {
+        drop_text(labels, labels->pairs[at].value);
     }
     labels->pairs[at].value = keep_text(labels, value);
     return 0;
@@ -121,6 +137,8 @@ static bool scan_json_string(const char **text, char out[HST_LABELS_BYTES])
             return false;
         if (hst_starts_with(at, "\\u00") && strspn(at + 4, "0123456789abcdef") >= 2) {
             long code = strtol((char[]){at[4], at[5], '\0'}, NULL, 16);
+            if (!code)
+                return false;
             if (code >= 0x80)
                 out[length++] = '\xc2';
             out[length++] = (char)code;

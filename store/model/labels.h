@@ -39,7 +39,7 @@ int hst_pairs_parse(const char *text, struct hst_labels *out, struct hst_error *
 /* The same, but refuses the built-in keys. */
 int hst_labels_parse(const char *text, struct hst_labels *out, struct hst_error *err);
 int hst_labels_parse_json(const char *json, struct hst_labels *out, struct hst_error *err);
-/* Adds a pair, or replaces the key's value. */
+/* Adds a pair, or replaces the key's value. Neither text may lie in `labels`. */
 int hst_labels_set(struct hst_labels *labels, const char *key, const char *value,
                    struct hst_error *err);
 /* NULL if the key is absent. */
