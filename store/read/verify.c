@@ -118,7 +118,7 @@ static void verify_totals(struct hst_store *store, struct hst_verification *resu
 static bool agrees(const struct hst_op_row *op, const struct hst_histogram *histogram)
 {
     if (!op->count)
-        return true;
+        return !op->histogram_size && !op->total_ns;
     hst_int128 least = 0;
     hst_int128 most = 0;
     for (uint32_t bucket = histogram->first; bucket < histogram->end; bucket++) {
