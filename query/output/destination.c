@@ -1,0 +1,72 @@
+#include "query/output/destination.h"
+
+#include "query/store_paths.h"
+#include "store/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static mode_t mode_of_new_file(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+static FILE *open_partial(struct hst_destination *out, mode_t mode)
+{
+    snprintf(out->partial_path, sizeof(out->partial_path), "%s.part-XXXXXX", out->path);
+    int fd = mkostemp(out->partial_path, O_CLOEXEC);
+    if (fd < 0) {
+        out->partial_path[0] = '\0';
+        return NULL;
+    }
+    fchmod(fd, mode);
+    FILE *stream = fdopen(fd, "w");
+    if (!stream) {
+        close(fd);
+        unlink(out->partial_path);
+    }
+    return stream;
+}
+
+int hst_destination_open(const char *path, struct hst_destination *out, struct hst_error *err)
+{
+    *out = (struct hst_destination){.stream = stdout, .path = "standard output"};
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return 0;
+    if (!realpath(path, out->path))
+        snprintf(out->path, sizeof(out->path), "%s", path);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISREG(status.st_mode) && hst_sniff_file(path) != HST_OTHER_FILE)
+        return hst_fail(err, HST_EINVAL, "%s is a database, and is not overwritten", path);
+    if (exists && access(path, W_OK) < 0)
+        return hst_fail_errno(err, "cannot write %s", path);
+
+    bool is_replaced = !exists || S_ISREG(status.st_mode);
+    out->stream =
+        is_replaced ? open_partial(out, exists ? status.st_mode & 0777 : mode_of_new_file()) : NULL;
+    /* A pipe, a device, or a file in a folder that we may not write. */
+    if (!out->stream && exists && (!is_replaced || errno == EACCES))
+        out->stream = fopen(path, "we");
+    return out->stream ? 0 : hst_fail_errno(err, "cannot write %s", path);
+}
+
+int hst_destination_close(struct hst_destination *destination, int rc, struct hst_error *err)
+{
+    FILE *stream = destination->stream;
+    bool is_whole = fflush(stream) == 0 && !ferror(stream);
+    if (stream != stdout)
+        is_whole &= fclose(stream) == 0;
+    const char *partial = destination->partial_path;
+    if (rc == 0 && (!is_whole || (*partial && rename(partial, destination->path) < 0)))
+        rc = hst_fail_errno(err, "cannot write %s", destination->path);
+    if (rc < 0 && *partial)
+        unlink(partial);
+    return rc;
+}
