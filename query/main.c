@@ -1,1 +1,24 @@
-int main(void){return 2;}
+#include "query/task.h"
+
+static bool is_any(const char *word, const char *name, const char *option, const char *letter)
+{
+    return strcmp(word, name) == 0 || strcmp(word, option) == 0 || strcmp(word, letter) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        hst_print_overview(stderr);
+        return HST_EXIT_ERROR;
+    }
+    if (is_any(argv[1], "version", "--version", "-V")) {
+        puts("hindstat " HST_VERSION);
+        return HST_EXIT_FINE;
+    }
+    if (!is_any(argv[1], "help", "--help", "-h"))
+        return hst_run_command_line(argc - 1, argv + 1);
+    if (argc > 2)
+        return hst_run_command_line(2, (char *[]){argv[2], "--help"});
+    hst_print_overview(stdout);
+    return HST_EXIT_FINE;
+}

@@ -1,0 +1,142 @@
+#include "query/hints.h"
+
+#include "query/output/spelling.h"
+#include "store/base/text.h"
+
+struct search {
+    struct hst_task *task;
+    struct hst_nearest nearest;
+    bool is_found;
+    /* For a pattern. */
+    const struct hst_pattern *pattern;
+    unsigned types;
+    struct hst_optional other_type;
+};
+
+static void offer(struct search *search, const char *candidate)
+{
+    hst_nearest_offer(&search->nearest, candidate);
+    if (search->nearest.best == candidate) /* It lasts only until the store's next row. */
+        search->nearest.best = hst_arena_text(&search->task->arena, candidate);
+}
+
+static void note_miss(struct search *search, const char *statement)
+{
+    const struct hst_nearest *nearest = &search->nearest;
+    if (nearest->best)
+        hst_note(search->task, "%s '%.200s'; did you mean '%.200s'?", statement, nearest->typed,
+                 nearest->best);
+    else
+        hst_note(search->task, "%s '%.200s'", statement, nearest->typed);
+}
+
+static void offer_keys(struct search *search, const char *json)
+{
+    struct hst_labels labels;
+    struct hst_error ignored;
+    if (search->is_found || hst_labels_parse_json(json, &labels, &ignored) < 0)
+        return;
+    search->is_found = hst_labels_get(&labels, search->nearest.typed) != NULL;
+    for (size_t i = 0; i < labels.count; i++)
+        offer(search, hst_labels_key(&labels, i));
+}
+
+static void offer_keys_of_series(const struct hst_series *series, void *context)
+{
+    offer_keys(context, series->labels);
+}
+
+static int check_key(struct hst_task *task, const char *key)
+{
+    struct search search = {.task = task, .nearest.typed = key};
+    search.is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count;
+    for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
+        hst_nearest_offer(&search.nearest, *builtin);
+    hst_array_each (stored, &task->catalog.runs)
+        offer_keys(&search, (*stored)->run.labels);
+    int rc = search.is_found
+                 ? 0
+                 : hst_catalog_each_name(&task->catalog, offer_keys_of_series, &search, &task->err);
+    if (rc == 0 && !search.is_found)
+        note_miss(&search, "warning: nothing has the label");
+    return rc;
+}
+
+static void mark_exact(const struct hst_series *series, void *context)
+{
+    struct hst_filter *filter = context;
+    hst_array_each (pattern, &filter->patterns)
+        pattern->is_exact |= strcmp(pattern->text, series->name) == 0;
+}
+
+int hst_settle_names(struct hst_task *task)
+{
+    bool may_be_glob = false;
+    hst_array_each (pattern, &task->filter.patterns)
+        may_be_glob |= strpbrk(pattern->text, "*?") != NULL;
+    int rc = may_be_glob
+                 ? hst_catalog_each_name(&task->catalog, mark_exact, &task->filter, &task->err)
+                 : 0;
+    hst_array_each (condition, &task->filter.conditions)
+        rc = rc < 0 ? rc : check_key(task, condition->key);
+    hst_array_each (key, &task->grouping.keys)
+        rc = rc < 0 ? rc : check_key(task, *key);
+    return rc;
+}
+
+static void try_pattern(const struct hst_series *series, void *context)
+{
+    struct search *search = context;
+    bool is_wanted = search->types >> series->type & 1;
+    if (search->is_found)
+        return;
+    if (hst_pattern_matches(search->pattern, series->name)) {
+        search->is_found = is_wanted;
+        search->other_type = hst_present(series->type);
+    } else if (is_wanted) {
+        offer(search, series->name);
+    }
+}
+
+int hst_note_unmatched_patterns(struct hst_task *task, unsigned types)
+{
+    static const char *const homes[] = {
+        [HST_COUNTER] = "a counter; see `hindstat deltas`",
+        [HST_GAUGE] = "a gauge; see `hindstat gauges`",
+        [HST_OP] = "an op; see `hindstat latency` and `hindstat failures`",
+        [HST_PMU_COUNT] = "a PMU event; see the view pmu_counts in `hindstat sql`",
+        [HST_PMU_SAMPLE] = "a PMU event; see the view pmu_samples in `hindstat sql`",
+    };
+    hst_array_each (pattern, &task->filter.patterns) {
+        struct search search = {
+            .task = task, .nearest.typed = pattern->text, .pattern = pattern, .types = types};
+        int rc = hst_catalog_each_name(&task->catalog, try_pattern, &search, &task->err);
+        if (rc < 0)
+            return rc;
+        if (!search.is_found && search.other_type.present)
+            hst_note(task, "'%.200s' names %s", pattern->text, homes[search.other_type.value]);
+        else if (!search.is_found)
+            note_miss(&search, "no series is named");
+    }
+    return 0;
+}
+
+int hst_explain_no_data(struct hst_task *task, const char *what)
+{
+    const struct hst_catalog *catalog = &task->catalog;
+    if (!catalog->paths.count)
+        return hst_no_data(task, "no store was found");
+    const char *subject = catalog->paths.count == 1 ? "the store has" : "the stores have";
+    if (!catalog->runs.count)
+        return hst_no_data(task, "%s no runs", subject);
+    int64_t first_ns = INT64_MAX;
+    int64_t last_ns = INT64_MIN;
+    hst_array_each (stored, &catalog->runs) {
+        first_ns = HST_MIN(first_ns, (*stored)->run.start_ns);
+        last_ns = HST_MAX(last_ns, (*stored)->end_ns);
+    }
+    return hst_no_data(task, "found no %s; %s %zu run%s, from %s to %s", what, subject,
+                       catalog->runs.count, hst_plural(catalog->runs.count),
+                       hst_spelt(&task->arena, hst_integer(first_ns), HST_TIME),
+                       hst_spelt(&task->arena, hst_integer(last_ns), HST_TIME));
+}

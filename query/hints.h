@@ -1,0 +1,11 @@
+/* Telling users why a name or a key found nothing, and what they may have meant. */
+#pragma once
+
+#include "query/task.h"
+
+/* Marks the patterns that are a series' exact name, and notes keys that nothing has. */
+int hst_settle_names(struct hst_task *task);
+/* Notes each pattern that matches no series of the types that have a bit in `types`. */
+int hst_note_unmatched_patterns(struct hst_task *task, unsigned types);
+/* Sets the exit status, and says what the stores do have. `what` is a plural. Returns 0. */
+int hst_explain_no_data(struct hst_task *task, const char *what);

@@ -1,0 +1,145 @@
+#include "query/stores.h"
+
+#include "query/hints.h"
+#include "query/output/spelling.h"
+#include "query/segments.h"
+#include "query/store_paths.h"
+#include "recorder/recovery.h"
+#include "store/base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* Beyond two periods, for a commit that had to wait. */
+#define SILENCE_NS (5 * HST_SECOND)
+
+struct recovery {
+    struct hst_task *task;
+    struct hst_recovery_plan *plan;
+    bool has_changed_store;
+};
+
+static const char *whose(struct hst_task *task, const struct hst_found_segment *segment)
+{
+    if (!segment->is_sound)
+        return hst_arena_printf(&task->arena, "run %.*s", HST_ID_LENGTH, segment->name);
+    const struct hst_segment_facts *facts = &segment->view.header->facts;
+    return hst_arena_printf(&task->arena, "%s (pid %" PRId64 " on %s)", facts->program, facts->pid,
+                            facts->node);
+}
+
+static bool recover(struct recovery *recovery, struct hst_found_segment *segment, const char *path)
+{
+    struct hst_task *task = recovery->task;
+    struct hst_recovery_plan *plan = recovery->plan;
+    struct hst_store *store = NULL;
+    struct hst_snapshot last = {0};
+    struct hst_error err;
+    hst_catalog_release(&task->catalog); /* Our own read would hold up the checkpoint. */
+    int rc = hst_store_open_writer(path, &(struct hst_writer_options){0}, &store, &err);
+    if (rc == 0)
+        rc = hst_recover_segment(segment, store, plan->wait_ns, &last, &err);
+    hst_store_close(store);
+
+    if (rc == HST_EBUSY)
+        plan->wait_ns = 0;
+    plan->left_waiting += rc < 0;
+    recovery->has_changed_store |= rc == 0;
+    if (rc < 0)
+        hst_note(task, "warning: the last period of %s is waiting for `hindstat recover`: %s",
+                 whose(task, segment), err.message);
+    else if (last.sequence && plan->recovered)
+        plan->recovered(task, &last);
+    else if (last.sequence)
+        hst_note(task, "recovered the last period of %s", whose(task, segment));
+    hst_snapshot_free(&last);
+    return rc == 0;
+}
+
+static int look_at(struct hst_found_segment *segment, void *context)
+{
+    struct recovery *recovery = context;
+    struct hst_task *task = recovery->task;
+    struct hst_sighting sighting = {.kind = HST_SEEN_DEAD_ELSEWHERE};
+    snprintf(sighting.run_id, sizeof(sighting.run_id), "%.*s", HST_ID_LENGTH, segment->name);
+    const char *path = segment->is_alive ? NULL : hst_store_of_segment(task, segment);
+    if (segment->is_alive || (path && segment->is_sound && hst_owner_still_maps(segment)))
+        sighting.kind = HST_SEEN_ALIVE;
+    else if (path && segment->is_other_version)
+        hst_note(task, "warning: the last period of %s waits for the release that recorded it",
+                 whose(task, segment));
+    else if (path && !recover(recovery, segment, path))
+        sighting.kind = HST_SEEN_WAITING;
+    return hst_array_push(&task->sightings, sighting) ? 0 : hst_fail_memory(&task->err);
+}
+
+static void note_hidden_segments(struct hst_task *task)
+{
+    int64_t hidden = 0;
+    const char *folder = NULL;
+    hst_array_each (stored, &task->catalog.runs) {
+        const struct hst_run *run = &(*stored)->run;
+        if (run->state == HST_RUNNING && run->live_dir &&
+            hst_run_in_reach(*stored, &task->filter) && access(run->live_dir, R_OK) < 0 &&
+            errno == EACCES) {
+            folder = run->live_dir;
+            hidden++;
+        }
+    }
+    if (hidden)
+        hst_note(task,
+                 "warning: the last period of %" PRId64 " unfinished run%s is waiting in %s, which "
+                 "only its owner may read; after a death, the owner can run `hindstat recover`",
+                 hidden, hst_plural(hidden), folder);
+}
+
+int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
+{
+    struct recovery recovery = {.task = task, .plan = plan};
+    int rc = hst_catalog_load(&task->catalog, &task->err);
+    if (rc == 0)
+        rc = hst_each_segment(task, false, look_at, &recovery);
+    if (rc == 0 && (recovery.has_changed_store || plan->left_waiting)) {
+        task->catalog.runs.count = 0;
+        rc = hst_catalog_load(&task->catalog, &task->err);
+    }
+    if (rc == 0)
+        note_hidden_segments(task);
+    return rc;
+}
+
+int hst_open_stores(struct hst_task *task)
+{
+    int rc = hst_find_stores(task);
+    if (rc == 0)
+        rc = hst_load_and_recover(task, &(struct hst_recovery_plan){.wait_ns = HST_SECOND});
+    return rc < 0 ? rc : hst_settle_names(task);
+}
+
+enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_stored_run *run)
+{
+    static const enum hst_run_state states[] = {
+        [HST_SEEN_ALIVE] = HST_RUNNING,
+        [HST_SEEN_WAITING] = HST_DIED,
+        [HST_SEEN_DEAD_ELSEWHERE] = HST_UNKNOWN,
+    };
+    if (run->run.state != HST_RUNNING)
+        return run->run.state;
+    hst_array_each (sighting, &task->sightings)
+        if (strcmp(sighting->run_id, run->run.id) == 0)
+            return states[sighting->kind];
+    hst_int128 silent_ns = (hst_int128)task->now_ns - run->end_ns;
+    return silent_ns < (hst_int128)2 * run->run.period_ns + SILENCE_NS ? HST_RUNNING : HST_UNKNOWN;
+}
+
+bool hst_run_passes(const struct hst_task *task, const struct hst_stored_run *run)
+{
+    struct hst_condition on_runs[HST_CONDITIONS_MAX];
+    struct hst_filter filter = {.conditions.items = on_runs};
+    hst_array_each (condition, &task->filter.conditions)
+        if (hst_word_index(hst_builtin_keys, condition->key) <= HST_KEY_RUN)
+            on_runs[filter.conditions.count++] = *condition;
+    return hst_run_in_reach(run, &task->filter) &&
+           hst_filter_matches(&filter, &(struct hst_subject){.run = &run->run, .outcome = -1});
+}
