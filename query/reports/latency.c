@@ -1,0 +1,122 @@
+#include "query/reports/grouped.h"
+#include "query/stores.h"
+#include "store/base/text.h"
+
+enum { PERCENTILES_MAX = 64, COLUMNS_BEFORE_PERCENTILES = 5 };
+
+struct percentiles {
+    int64_t of[PERCENTILES_MAX];
+    size_t count;
+};
+
+static const struct hst_column columns[] = {
+    {"name", .help = "the op"},
+    {"count", HST_AMOUNT, .help = "timed calls, of every outcome"},
+    {"total_ns", HST_DURATION, .help = "their sum; exact, as are the count, min and max"},
+    {"min_ns", HST_DURATION, .help = "the fastest"},
+    {"mean_ns", HST_DURATION, .help = "to the nearest nanosecond"},
+    {"pN_ns", HST_DURATION, .help = "the value at the nearest rank, within 1%"},
+    {"max_ns", HST_DURATION, .help = "the slowest"},
+    {0},
+};
+
+static int add_percentile(const char *word, struct percentiles *percentiles, struct hst_error *err)
+{
+    const char *at = word + (*word == 'p' || *word == 'P');
+    int64_t percentile;
+    if (!hst_scan_decimal(&at, HST_PERCENT, &percentile) || at[*at == '%'] ||
+        percentile > 100 * HST_PERCENT)
+        return hst_fail(err, HST_EINVAL, "-p: '%.64s' is not a percentile from 0 to 100", word);
+    for (size_t i = 0; i < percentiles->count; i++)
+        if (percentiles->of[i] == percentile)
+            return 0;
+    if (percentiles->count == PERCENTILES_MAX)
+        return hst_fail(err, HST_EINVAL, "-p: more than the limit of %d", PERCENTILES_MAX);
+    percentiles->of[percentiles->count++] = percentile;
+    return 0;
+}
+
+static int parse_percentiles(struct hst_task *task, struct percentiles *percentiles)
+{
+    size_t at = 0;
+    const char *list = hst_option_next(task, "percentiles", &at) ?: "50,90,99,99.9";
+    int rc = 0;
+    for (; list; list = hst_option_next(task, "percentiles", &at)) {
+        char *rest = hst_arena_text(&task->arena, list);
+        for (char *word; rc == 0 && (word = strsep(&rest, ","));)
+            rc = add_percentile(hst_trim(word), percentiles, &task->err);
+    }
+    return rc;
+}
+
+static void declare(struct hst_task *task, const struct percentiles *percentiles)
+{
+    struct hst_column all[HST_LENGTH(columns) + PERCENTILES_MAX] = {{0}};
+    char names[PERCENTILES_MAX][32];
+    memcpy(all, columns, COLUMNS_BEFORE_PERCENTILES * sizeof(*columns));
+    struct hst_column *column = all + COLUMNS_BEFORE_PERCENTILES;
+    for (size_t i = 0; i < percentiles->count; i++) {
+        snprintf(names[i], sizeof(names[i]), "p%.10g_ns", (double)percentiles->of[i] / HST_PERCENT);
+        *column++ = (struct hst_column){.name = names[i], .style = HST_DURATION};
+    }
+    *column = columns[COLUMNS_BEFORE_PERCENTILES + 1];
+    hst_declare_columns(task, all);
+    hst_order_by(task, "name");
+}
+
+/* With --every, a bucket in which a timed op was idle is a row, so that the gap shows. */
+static void put_rows(struct hst_task *task, const struct hst_cell *cell, const void *context)
+{
+    const struct percentiles *percentiles = context;
+    const struct hst_histogram *timed = &cell->op->timed;
+    if (!timed->count && !task->grouping.every_ns)
+        return;
+    struct hst_result *result = &task->result;
+    hst_int128 total_ns = cell->op->total_ns;
+    hst_put_group(task, cell->keys, cell->time_ns);
+    hst_put(result, hst_text(cell->name), hst_integer(timed->count), hst_integer(total_ns));
+    if (!timed->count) {
+        for (size_t i = 0; i < percentiles->count + 3; i++)
+            hst_put(result, HST_MISSING);
+        return;
+    }
+    hst_put(result, hst_integer(timed->min),
+            hst_integer((total_ns + timed->count / 2) / timed->count));
+    for (size_t i = 0; i < percentiles->count; i++)
+        hst_put(result, hst_integer(hst_histogram_percentile(timed, percentiles->of[i])));
+    hst_put(result, hst_integer(timed->max));
+}
+
+static int run(struct hst_task *task)
+{
+    struct percentiles percentiles = {0};
+    int rc = parse_percentiles(task, &percentiles);
+    if (rc < 0 || (rc = hst_open_stores(task)) < 0)
+        return rc;
+    declare(task, &percentiles);
+    return hst_report_cells(task, &(struct hst_cell_report){.type = HST_OP,
+                                                            .what = "timed calls",
+                                                            .with_histograms = true,
+                                                            .needs_timed_call = true,
+                                                            .put_rows = put_rows,
+                                                            .context = &percentiles});
+}
+
+static const struct hst_option options[] = {
+    {"percentiles", "N,...", "in place of 50,90,99,99.9", 'p'},
+    {0},
+};
+
+const struct hst_command hst_command_latency = {
+    .name = "latency",
+    .summary = "Percentiles of each op's timed calls",
+    .description = "How long each op took. Percentiles come from merged histograms, and are never\n"
+                   "averaged.",
+    .examples = "latency --since 1h --sort -p99\n"
+                "latency 'kv.*' --by node --where outcome=ok\n"
+                "latency request.serve --every 1d -p 50,99.99 -o trend.csv\n",
+    .takes = HST_AGGREGATES,
+    .options = options,
+    .columns = columns,
+    .run = run,
+};
