@@ -8,13 +8,13 @@
 #include "store/read/cell_index.h"
 #include "store/read/losses.h"
 #include "store/read/rows.h"
+#include "store/read/totals.h"
 
 /* With at most this many series, rows are looked up one by one, and others are not read. */
 enum { FEW_SERIES = 8 };
 
-struct series_state {
-    struct hst_cell *cells[HST_OUTCOMES]; /* In this stretch. */
-    struct hst_optional total;            /* Of a counter, as last seen in this generation. */
+struct series_cells {
+    struct hst_cell *by_outcome[HST_OUTCOMES];
 };
 
 struct scanner {
@@ -28,7 +28,8 @@ struct scanner {
     const struct hst_run *run;
     int64_t run_key;
     hst_series_list series;
-    HST_ARRAY(struct series_state) states;
+    HST_ARRAY(struct series_cells) cells;  /* Of each series, in this stretch. */
+    HST_ARRAY(struct hst_optional) totals; /* Of each counter, as last seen in this generation. */
     hst_slice_list slices;
     HST_ARRAY(struct hst_interval) timeline; /* Of each slice, by monotonic durations. */
     size_t first, end;                       /* The slices of the stretch. */
@@ -45,10 +46,9 @@ static bool follows_on(const struct scanner *scanner, size_t i)
     return i > 0 && slice_at(scanner, i - 1)->last_period + 1 == slice_at(scanner, i)->period;
 }
 
-static struct series_state *state_of(struct scanner *scanner,
-                                     const struct hst_stored_series *series)
+static size_t index_of(const struct scanner *scanner, const struct hst_stored_series *series)
 {
-    return &scanner->states.items[series - scanner->series.items];
+    return (size_t)(series - scanner->series.items);
 }
 
 static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored_series *series,
@@ -56,7 +56,8 @@ static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored
 {
     if (!scanner->index.by_outcome)
         outcome = -1;
-    struct hst_cell **cell = &state_of(scanner, series)->cells[HST_MAX(outcome, 0)];
+    struct hst_cell **cell =
+        &scanner->cells.items[index_of(scanner, series)].by_outcome[HST_MAX(outcome, 0)];
     if (!*cell) {
         struct hst_subject subject = {scanner->run, &series->series, outcome};
         *cell = hst_cell_index_get(&scanner->index, &subject, slice_at(scanner, scanner->first));
@@ -82,7 +83,8 @@ static void add_row(struct scanner *scanner, const struct hst_stored_series *ser
         return;
     } else if (scanner->request->type == HST_COUNTER) {
         cell->counter->delta += sqlite3_column_int64(row, 1);
-        state_of(scanner, series)->total = hst_present(sqlite3_column_int64(row, 2));
+        scanner->totals.items[index_of(scanner, series)] =
+            hst_present(sqlite3_column_int64(row, 2));
     } else {
         struct hst_gauge_row gauge = {.last = sqlite3_column_double(row, 1),
                                       .min = sqlite3_column_double(row, 2),
@@ -125,26 +127,6 @@ static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *c
             read_rows(scanner, chosen, series, series);
 }
 
-/* The total of a counter that has not moved since the window began. */
-static int64_t earlier_total(struct scanner *scanner, const struct hst_stored_series *series,
-                             const struct hst_slice *slice)
-{
-    /* Totals only grow within a generation, so the latest is the largest of those of each tier. */
-    int64_t total = 0;
-    for (int tier = HST_TIER_FINE; tier < HST_TIERS && series->first_period < slice->period;
-         tier++) {
-        struct hst_optional found = hst_run_sql(
-            scanner->store,
-            "SELECT iif(generation = ?, total, 0) FROM slices s CROSS JOIN counter_rows d"
-            " ON d.tier = s.tier AND d.slice = s.key AND d.series = ? WHERE s.run = ?"
-            " AND s.tier = ? AND period < ?5 AND last_period < ?5 ORDER BY period DESC LIMIT 1",
-            sql_int(slice->generation), sql_int(series->series.number), sql_int(scanner->run_key),
-            sql_int(tier), sql_int(slice->period));
-        total = HST_MAX(total, found.value);
-    }
-    return total;
-}
-
 /* The first slice of the stretch that does not end before `period`. */
 static size_t slice_reaching(const struct scanner *scanner, int64_t period)
 {
@@ -157,6 +139,11 @@ static size_t slice_reaching(const struct scanner *scanner, int64_t period)
             high = middle;
     }
     return low;
+}
+
+static bool shows_totals(const struct scanner *scanner)
+{
+    return scanner->request->type == HST_COUNTER && !scanner->request->grouping;
 }
 
 /* Gives a series its cell even if it did not move, and notes for how long it existed. */
@@ -173,27 +160,25 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
     if (!hst_cell_cover(cell,
                         (struct hst_interval){timeline[from].start_ns, timeline[to - 1].end_ns}))
         hst_store_fail_memory(scanner->store);
-
-    struct hst_optional *total = &state_of(scanner, series)->total;
-    if (scanner->request->type == HST_COUNTER && !scanner->request->grouping) {
-        if (!total->present)
-            *total = hst_present(earlier_total(scanner, series, slice_at(scanner, from)));
-        cell->counter->total = total->value;
-    }
+    if (shows_totals(scanner))
+        cell->counter->total = scanner->totals.items[index_of(scanner, series)].value;
 }
 
 static void read_stretch(struct scanner *scanner)
 {
     size_t first = scanner->first;
-    hst_array_each (state, &scanner->states) {
-        memset(state->cells, 0, sizeof(state->cells));
-        if (!follows_on(scanner, first))
-            state->total.present = false;
-        else if (slice_at(scanner, first - 1)->generation != slice_at(scanner, first)->generation)
-            state->total = hst_present(0);
-    }
+    const struct hst_slice *slice = slice_at(scanner, first);
+    size_t count = scanner->series.count;
+    memset(scanner->cells.items, 0, count * sizeof(scanner->cells.items[0]));
+    if (!follows_on(scanner, first) ||
+        slice_at(scanner, first - 1)->generation != slice->generation)
+        memset(scanner->totals.items, 0, count * sizeof(scanner->totals.items[0]));
     for (size_t i = first; i < scanner->end; i++)
         read_slice(scanner, &scanner->slices.items[i]);
+    if (shows_totals(scanner) && !follows_on(scanner, first))
+        hst_find_earlier_totals(scanner->store, scanner->run_key, slice, &scanner->series,
+                                scanner->totals.items);
+
     /* A gauge with no row was never set, and no call has no outcome. */
     enum hst_series_type type = scanner->request->type;
     if (type == HST_COUNTER || (type == HST_OP && !scanner->index.by_outcome))
@@ -226,11 +211,11 @@ static void read_slices(struct scanner *scanner)
 {
     size_t count = scanner->slices.count;
     if (!hst_array_reserve(&scanner->timeline, count) ||
-        !hst_array_reserve(&scanner->states, scanner->series.count)) {
+        !hst_array_reserve(&scanner->cells, scanner->series.count) ||
+        !hst_array_reserve(&scanner->totals, scanner->series.count)) {
         hst_store_fail_memory(scanner->store);
         return;
     }
-    scanner->states.count = scanner->series.count;
     scanner->reached_ns = INT64_MIN;
     lay_timeline(scanner);
 
@@ -329,7 +314,8 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
     hst_cell_index_free(&scanner.index);
     hst_array_free(&scanner.choice.taken);
     hst_array_free(&scanner.series);
-    hst_array_free(&scanner.states);
+    hst_array_free(&scanner.cells);
+    hst_array_free(&scanner.totals);
     hst_array_free(&scanner.slices);
     hst_array_free(&scanner.timeline);
     return rc;

@@ -131,6 +131,16 @@ static void a_rollup_that_starts_before_the_window_is_left_out_and_reported(void
     hst_catalog_close(&all);
 }
 
+static void an_idle_counter_takes_its_total_from_a_rollup(void **state UNUSED)
+{
+    store_all_tiers("a.db");
+    evict("a.db", "tier < 2 AND period <= 120");
+    run_foreign_sql("a.db", "DELETE FROM counter_rows WHERE total > 7260");
+    struct hst_catalog all = open_catalog("a.db");
+    assert_cells(&all, "c @7230=0/7260", .ungrouped = true, .since_ns = T0 + 241 * PERIOD_NS);
+    hst_catalog_close(&all);
+}
+
 static void copies_make_up_for_what_each_has_evicted(void **state UNUSED)
 {
     store_all_tiers("a.db");
@@ -179,6 +189,7 @@ int main(void)
         scratch_test(the_coarsest_slices_that_fit_are_read),
         scratch_test(a_rollup_that_is_all_that_is_left_counts_where_it_starts),
         scratch_test(a_rollup_that_starts_before_the_window_is_left_out_and_reported),
+        scratch_test(an_idle_counter_takes_its_total_from_a_rollup),
         scratch_test(copies_make_up_for_what_each_has_evicted),
         scratch_test(a_run_in_several_stores_counts_once_as_the_furthest_copy_has_it),
     };

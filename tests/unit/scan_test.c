@@ -190,6 +190,39 @@ static void totals_carry_through_idle_periods_and_restart_at_a_reset(void **stat
     hst_catalog_close(&all);
 }
 
+static void a_window_shows_the_totals_of_counters_that_last_moved_before_it(void **state UNUSED)
+{
+    enum { COUNTERS = 60, PERIODS = 30 };
+    static int64_t totals[PERIODS][TEST_SERIES_MAX];
+    struct test_run run = start_run("a.db", (struct hst_run){0});
+    for (int period = 0; period < PERIODS; period++) {
+        while (run.series < (uint32_t)HST_MIN(COUNTERS, 5 * period + 5)) {
+            char name[16];
+            snprintf(name, sizeof(name), "%" PRIu32, run.series + 1);
+            declare(&run, HST_COUNTER, name, NULL);
+        }
+        for (uint32_t series = 1; series <= run.series; series++)
+            if (random_below(series % 5 ? 4 : 30) == 0)
+                add_count(&run, series, 1 + random_below(100));
+        memcpy(totals[period], run.totals, sizeof(run.totals));
+        close_period(&run, S);
+        if (period == 20)
+            reset_totals(&run);
+    }
+    end_run(&run);
+
+    struct hst_catalog all = open_catalog("a.db");
+    for (int since = 0; since < PERIODS; since++) {
+        struct hst_scan scan = ask(&all, .ungrouped = true, .since_ns = T0 + since * S);
+        assert_true(scan.cells.count >= COUNTERS);
+        hst_array_each (cell, &scan.cells)
+            assert_int_equal((*cell)->counter->total,
+                             totals[(*cell)->period - 1][strtol((*cell)->name, NULL, 10)]);
+        hst_scan_free(&scan);
+    }
+    hst_catalog_close(&all);
+}
+
 static int64_t covered_ns(const char *path)
 {
     struct hst_catalog all = open_catalog(path);
@@ -338,6 +371,7 @@ int main(void)
         scratch_test(a_period_counts_where_it_starts),
         scratch_test(zeros_are_filled_in_only_while_a_series_exists),
         scratch_test(totals_carry_through_idle_periods_and_restart_at_a_reset),
+        scratch_test(a_window_shows_the_totals_of_counters_that_last_moved_before_it),
         scratch_test(covered_time_counts_overlaps_once_and_leaves_gaps_out),
         scratch_test(periods_after_missing_ones_keep_their_place_in_time),
         scratch_test(a_step_of_the_wall_clock_changes_no_rate_and_no_last_value),
