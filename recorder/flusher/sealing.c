@@ -67,7 +67,7 @@ static void begin_closing(struct hst_flusher *flusher)
     closing->end = (struct hst_period_end){
         .time = hst_now(),
         .time_wall_ns = hst_wall_ns(),
-        .banks = closing->requests.stop ? 3 : 1U << was_active,
+        .banks = closing->requests.stop ? HST_BOTH_BANKS : 1U << was_active,
         .resets = closing->requests.resets,
     };
 }

@@ -19,6 +19,7 @@ void hst_harvest_free(struct hst_harvest *harvest)
 {
     hst_array_free(&harvest->cursors);
     hst_array_free(&harvest->stamped);
+    hst_array_free(&harvest->listed_twice);
     hst_array_free(&harvest->ring_copy);
     hst_block_builder_free(&harvest->blocks);
     hst_bank_reader_free(harvest->bank_reader);
@@ -31,10 +32,38 @@ int64_t hst_harvest_saturate(struct hst_harvest *harvest, hst_int128 value)
     return hst_saturate(value);
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+    return HST_COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* A damaged offset may name another whole record. Nothing says which of the two is right. */
+static int find_listed_twice(struct hst_harvest *harvest)
+{
+    HST_ARRAY(uint32_t) numbers = {0};
+    bool kept = true;
+    for (enum hst_series_type type = 0; type <= HST_OP; type++) {
+        const struct hst_series_record *record;
+        for (uint32_t index = 0; (record = hst_view_next_record(&harvest->view, type, &index));)
+            if (hst_harvest_trusts(harvest, record))
+                kept = kept && hst_array_push(&numbers, record->number);
+    }
+    hst_array_sort(&numbers, compare_numbers);
+    for (size_t i = 1; i < numbers.count; i++)
+        if (numbers.items[i] == numbers.items[i - 1])
+            kept = kept && hst_array_push(&harvest->listed_twice, numbers.items[i]);
+    hst_array_free(&numbers);
+    return kept ? 0 : HST_ENOMEM;
+}
+
 bool hst_harvest_trusts(struct hst_harvest *harvest, const struct hst_series_record *record)
 {
     if (harvest->owner == HST_OWNER_SELF)
         return true;
+    if (harvest->listed_twice.count &&
+        bsearch(&record->number, harvest->listed_twice.items, harvest->listed_twice.count,
+                sizeof(record->number), compare_numbers))
+        return false;
     size_t room = harvest->view.size - (size_t)(record->texts - (const char *)harvest->view.header);
     uint32_t size = record->size;
     return size <= room && record->checksum == hst_record_checksum(record, size);
@@ -60,7 +89,9 @@ int hst_harvest_declare(struct hst_harvest *harvest, bool all, struct hst_snapsh
             uint8_t level = HST_GET(record->description) ? 2 : 1;
             if (!all && record->declared >= level)
                 continue;
-            int rc = hst_view_declare(&harvest->view, type, record, snapshot);
+            int rc = hst_harvest_trusts(harvest, record)
+                         ? hst_view_declare(&harvest->view, type, record, snapshot)
+                         : HST_EFORMAT;
             if (rc == HST_ENOMEM)
                 return rc;
             harvest->damaged_series += rc < 0;
@@ -185,15 +216,16 @@ void hst_harvest_committed(struct hst_harvest *harvest)
 int hst_harvest_other(struct hst_harvest *harvest, const char *live_dir, uint64_t end_time,
                       struct hst_snapshot *snapshot)
 {
-    int rc = 0;
-    if (harvest->owner == HST_OWNER_DEAD && (rc = hst_harvest_incidents(harvest, snapshot)) == 0) {
+    int rc = harvest->owner == HST_OWNER_DEAD ? find_listed_twice(harvest) : 0;
+    if (rc == 0 && harvest->owner == HST_OWNER_DEAD &&
+        (rc = hst_harvest_incidents(harvest, snapshot)) == 0) {
         harvest->pinned_from = 0; /* A death keeps all that the rings still hold. */
         harvest->pinned_to = UINT64_MAX;
         rc = hst_harvest_rings(harvest, 1, snapshot);
     }
     if (rc == 0)
-        rc = hst_harvest_period(harvest, &(struct hst_period_end){.time = end_time, .banks = 3},
-                                snapshot);
+        rc = hst_harvest_period(
+            harvest, &(struct hst_period_end){.time = end_time, .banks = HST_BOTH_BANKS}, snapshot);
     if (rc == 0)
         rc = hst_harvest_declare(harvest, true, snapshot);
     snapshot->self_contained = true;

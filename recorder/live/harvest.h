@@ -24,6 +24,7 @@ struct hst_harvest {
     uint64_t pinned_from, pinned_to;
 
     uint64_t damaged_series, damaged_rows;
+    HST_ARRAY(uint32_t) listed_twice; /* Series numbers, in order. Only in a damaged segment. */
     uint64_t saturated;
 
     HST_ARRAY(struct hst_bank *) stamped; /* The owner's banks to be zeroed after COMMIT. */
@@ -31,6 +32,8 @@ struct hst_harvest {
     struct hst_block_builder blocks;
     struct hst_bank_reader *bank_reader;
 };
+
+enum { HST_BOTH_BANKS = 3 }; /* For the last period of a run. */
 
 /* What the owner asks of a period's end. For others only `time` counts. */
 struct hst_period_end {

@@ -87,7 +87,8 @@ static struct timed read_timed(const struct hst_harvest *harvest, const struct h
     return timed;
 }
 
-/* The writer died after it had touched the bucket, so the call is finished for it. */
+/* The writer died, or was halted, after it had touched the bucket, so the call is finished for it.
+ */
 static void complete_call(struct hst_bank_reader *reader, const struct hst_bank *bank,
                           uint64_t *in_buckets, int64_t time_ns, struct timed *timed)
 {
@@ -142,16 +143,27 @@ static void trust_buckets(const struct hst_bank_reader *reader, uint64_t in_buck
         timed->max = (uint64_t)hst_bucket_highest(reader->end - 1);
 }
 
-/* For the owner: takes a bank for this period, unless it is empty or its writer stays inside. */
-static int stamp_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool *is_taken)
+static bool writer_leaves(const struct hst_bank_reader *reader, const struct hst_bank *bank)
 {
     for (int spins = 0; HST_ACQUIRE(bank->mark); spins++) {
         if (spins < 100)
             continue;
-        if (hst_monotonic_ns() > harvest->bank_reader->deadline_ns)
-            return 0;
+        if (hst_monotonic_ns() > reader->deadline_ns)
+            return false;
         hst_sleep_ns(50 * HST_US);
     }
+    return true;
+}
+
+/*
+ * For the owner: takes a bank for this period, unless it is empty. One whose writer stays inside is
+ * left for a later period, if there will be one and an earlier try has not stamped it.
+ */
+static int stamp_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_last,
+                      bool *is_taken)
+{
+    if (!HST_GET(bank->stamp) && !writer_leaves(harvest->bank_reader, bank) && !is_last)
+        return 0;
     if (!HST_GET(bank->count) && !HST_GET(bank->untimed))
         return 0;
     if (!HST_GET(bank->stamp) && !hst_array_push(&harvest->stamped, bank))
@@ -161,13 +173,13 @@ static int stamp_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool *
     return 0;
 }
 
-static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, int64_t end_ns,
-                    struct hst_op_row *row)
+static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_last,
+                    int64_t end_ns, struct hst_op_row *row)
 {
     struct hst_bank_reader *reader = harvest->bank_reader;
     int64_t stamp = HST_GET(bank->stamp);
     bool is_taken = harvest->owner != HST_OWNER_SELF && (stamp == 0 || stamp > harvest->period);
-    int rc = harvest->owner == HST_OWNER_SELF ? stamp_bank(harvest, bank, &is_taken) : 0;
+    int rc = harvest->owner == HST_OWNER_SELF ? stamp_bank(harvest, bank, is_last, &is_taken) : 0;
     if (!is_taken)
         return rc;
 
@@ -178,7 +190,7 @@ static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, int64_t 
         in_buckets = copy_buckets(harvest, bank);
     } while (harvest->owner == HST_OWNER_SELF && in_buckets != timed.count &&
              hst_monotonic_ns() < reader->deadline_ns);
-    if (harvest->owner == HST_OWNER_DEAD && in_buckets != timed.count)
+    if (harvest->owner != HST_OWNER_LIVE && in_buckets != timed.count)
         complete_call(reader, bank, &in_buckets, end_ns, &timed);
     if (harvest->owner == HST_OWNER_DEAD && !is_consistent(reader, in_buckets, &timed)) {
         harvest->damaged_rows++;
@@ -217,7 +229,8 @@ static int add_row(struct hst_harvest *harvest, const struct hst_period_end *end
         struct hst_op_banks *banks = banks_of(&harvest->view, i, index, (int)row.outcome);
         for (unsigned bank = 0; banks && rc == 0 && bank < 2; bank++)
             if (end->banks >> bank & 1)
-                rc = add_bank(harvest, &banks->banks[bank], snapshot->slice.end_ns, &row);
+                rc = add_bank(harvest, &banks->banks[bank], end->banks == HST_BOTH_BANKS,
+                              snapshot->slice.end_ns, &row);
     }
     if (rc < 0 || !row.calls)
         return rc;
