@@ -3,8 +3,8 @@
 #include "store/file/paths.h"
 #include "store/file/schema.h"
 
+#include <endian.h>
 #include <stdio.h>
-#include <unistd.h>
 
 struct hst_store *hst_store_new(char *path)
 {
@@ -54,11 +54,11 @@ void hst_store_refuse_foreign(struct hst_store *store)
     if (store->failure.code)
         return;
     sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    /* A store that is being created is empty, or has its rollback journal beside it. */
-    if (!file || !file->pMethods || hst_file_size(store->path) == 0 ||
-        access(hst_side_path(store->path, "-journal").text, F_OK) == 0)
+    if (!file || !file->pMethods)
         return;
 
+    /* A new store is empty until its first page is written, which already says whose it is. */
+    bool was_empty = hst_file_size(store->path) == 0;
     uint8_t header[HEADER_BYTES];
     int rc = file->pMethods->xRead(file, header, sizeof(header), 0);
     if (rc != SQLITE_OK && rc != SQLITE_IOERR_SHORT_READ) {
@@ -67,7 +67,9 @@ void hst_store_refuse_foreign(struct hst_store *store)
     }
     uint32_t application;
     memcpy(&application, header + APPLICATION_ID_AT, sizeof(application));
-    if (memcmp(header, "SQLite format 3", 16) != 0 || be32toh(application) != HST_APPLICATION_ID)
+    bool is_rolled_back = rc == SQLITE_IOERR_SHORT_READ && hst_file_size(store->path) == 0;
+    if (!was_empty && !is_rolled_back &&
+        (memcmp(header, "SQLite format 3", 16) != 0 || be32toh(application) != HST_APPLICATION_ID))
         hst_schema_fail_foreign(store);
 }
 

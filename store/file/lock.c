@@ -66,17 +66,30 @@ void hst_store_forget_in_child(struct hst_store *store)
 
 void hst_store_note_wal(struct hst_store *store)
 {
-    struct pairing pairing = {store->identity.file,
-                              hst_file_identity(hst_side_path(store->path, "-wal").text)};
+    store->wal = hst_side_identity(store->path, "-wal");
+    store->wal_index = hst_side_identity(store->path, "-shm");
+    struct pairing pairing = {store->identity.file, store->wal};
     if (pwrite(store->lock_fd, &pairing, sizeof(pairing), 0) < 0)
         return; /* Only this safeguard is lost. */
+}
+
+static bool read_pairing(const struct hst_store *store, struct pairing *noted)
+{
+    return pread(store->lock_fd, noted, sizeof(*noted), 0) == sizeof(*noted);
+}
+
+bool hst_store_wal_is_superseded(const struct hst_store *store)
+{
+    struct pairing noted;
+    return read_pairing(store, &noted) && hst_same_file(noted.database, store->identity.file) &&
+           !hst_same_file(noted.wal, store->wal);
 }
 
 void hst_store_remove_stale_wal(struct hst_store *store)
 {
     struct hst_side_path wal = hst_side_path(store->path, "-wal");
     struct pairing noted;
-    bool is_stale = pread(store->lock_fd, &noted, sizeof(noted), 0) == sizeof(noted) &&
+    bool is_stale = read_pairing(store, &noted) &&
                     hst_same_file(noted.wal, hst_file_identity(wal.text)) &&
                     !hst_same_file(noted.database, store->identity.file);
     if (is_stale || hst_file_size(store->path) == 0) {

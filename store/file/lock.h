@@ -12,3 +12,5 @@ void hst_store_unlock(struct hst_store *store);
  */
 void hst_store_note_wal(struct hst_store *store);
 void hst_store_remove_stale_wal(struct hst_store *store);
+/* Whether another writer has since given the same database another WAL. */
+bool hst_store_wal_is_superseded(const struct hst_store *store);

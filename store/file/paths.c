@@ -49,6 +49,11 @@ struct hst_file_identity hst_file_identity(const char *path)
     return identity;
 }
 
+struct hst_file_identity hst_side_identity(const char *path, const char *suffix)
+{
+    return hst_file_identity(hst_side_path(path, suffix).text);
+}
+
 struct hst_file_identity hst_store_folder_identity(const char *store_path)
 {
     struct hst_side_path copy = hst_side_path(store_path, "");

@@ -11,6 +11,7 @@ struct hst_side_path {
 
 /* The store's path with "-wal", "-shm" or "-lock" after it. */
 struct hst_side_path hst_side_path(const char *path, const char *suffix);
+struct hst_file_identity hst_side_identity(const char *path, const char *suffix);
 /* 0 if there is no such file. */
 int64_t hst_file_size(const char *path);
 /* Fails, with the remedy, if the store could not be written where it is. */

@@ -27,6 +27,7 @@ struct hst_store {
     /* For a writer. */
     struct hst_writer_options options;
     int lock_fd;
+    struct hst_file_identity wal, wal_index; /* Those that the connection has open. */
     bool is_set_up, wants_checkpoint;
     int wal_pages;
 };

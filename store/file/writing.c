@@ -97,12 +97,27 @@ static void set_up(struct hst_store *store)
         hst_store_note_wal(store);
 }
 
-/* A store that was moved away keeps all that was committed to it. */
+/*
+ * SQLite goes on writing to files that were deleted or replaced, where nobody will look. A WAL that
+ * has lost its name, or whose database has, is first emptied into that database, so that what was
+ * committed stays. That would do harm if the database has moved on without it.
+ */
 static void leave_if_replaced(struct hst_store *store)
 {
-    if (!store->db || hst_same_file(store->identity.file, hst_file_identity(store->path)))
+    if (!store->db)
         return;
-    if (store->is_set_up)
+    bool has_file = hst_same_file(store->identity.file, hst_file_identity(store->path));
+    if (!store->is_set_up) {
+        if (!has_file)
+            hst_store_disconnect(store);
+        return;
+    }
+    bool has_wal = hst_same_file(store->wal, hst_side_identity(store->path, "-wal"));
+    bool has_index = hst_same_file(store->wal_index, hst_side_identity(store->path, "-shm"));
+    bool was_emptied = has_file && hst_file_size(store->path) == 0;
+    if (has_file && has_wal && has_index && !was_emptied)
+        return;
+    if ((!has_file || !has_wal) && !was_emptied && !hst_store_wal_is_superseded(store))
         checkpoint(store);
     hst_store_disconnect(store);
 }
@@ -131,6 +146,10 @@ int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)
     }
     if (rc == 0 && (store->wal_pages >= CHECKPOINT_PAGES || store->wants_checkpoint))
         checkpoint(store);
+    if (rc == HST_EIO && store->is_set_up) { /* An empty WAL may leave room for the next try. */
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+        checkpoint(store);
+    }
     /* Closing rolls back, and needs no memory to do it. */
     if (rc < 0 && store->db && (rc != HST_EBUSY || !sqlite3_get_autocommit(store->db)))
         hst_store_disconnect(store);
