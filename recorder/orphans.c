@@ -4,8 +4,8 @@
  *
  * (1) A segment whose store was deleted or replaced is an orphan. Only a recorder with the same
  *     path in the same folder can tell, since others may see different files. It keeps the latest.
- * (2) Any other segment that nobody has taken goes after a week, if its store is not to be seen.
- * (3) While too many wait for a store that cannot be written, new runs do without a file.
+ * (2) Any other segment that nobody has taken goes a week after the death, if its store is not to
+ * be seen. (3) While too many wait for a store that cannot be written, new runs do without a file.
  */
 #include "recorder/recovery.h"
 
@@ -86,7 +86,9 @@ void hst_recovery_prune(const struct hst_live_dir *dir, const char *store_path)
 static int add_waiting(struct hst_found_segment *segment, void *context)
 {
     struct survey *survey = context;
-    if (!segment->is_alive && has_our_path(survey, segment))
+    /* A run that reached the store is no sign of trouble: the one that starts will recover it. */
+    if (!segment->is_alive && has_our_path(survey, segment) &&
+        !segment->view.header->committed_sequence)
         survey->waiting_bytes += segment->view.size;
     return 0;
 }

@@ -105,6 +105,7 @@ int hst_flusher_recover_others(struct hst_flusher *flusher)
     if (hst_live_dir_open(config->live_dir, geteuid(), false, &dir, &ignored) < 0)
         return 0;
     int rc = hst_live_dir_each(&dir, recover_one, flusher);
+    flusher->has_recovered |= rc == 0;
     hst_recovery_prune(&dir, config->db);
     hst_live_dir_close(&dir);
     return rc;

@@ -75,12 +75,17 @@ static int start_recording(struct hst_flusher *flusher, struct hst_error *err)
     return rc;
 }
 
+/* A child that is forked meanwhile must not find a store that is half freed. */
+static void close_store(struct hst_flusher *flusher)
+{
+    hst_store_close(__atomic_exchange_n(&flusher->store, NULL, __ATOMIC_ACQ_REL));
+}
+
 /* A segment that is kept is left for recovery. */
 static void end_recording(struct hst_flusher *flusher, bool keeps_segment)
 {
     hst_gate_enter();
-    hst_store_close(flusher->store);
-    flusher->store = NULL;
+    close_store(flusher);
     hst_live_lock();
     hst_live_switch(NULL, NULL);
     HST_RELEASE(current, NULL);
@@ -132,7 +137,7 @@ static void *run_flusher(void *argument)
     struct hst_error failure = flusher->failure;
     bool keeps_segment = has_opened && rc < 0;
     if (keeps_segment)
-        hst_error_prefix(&failure, flusher->segment->lock_fd >= 0
+        hst_error_prefix(&failure, flusher->segment->lock_fd >= 0 && !flusher->segment->has_vanished
                                        ? "the end of the run waits for `hindstat recover`"
                                        : "the end of the run is lost");
     if (keeps_segment &&
@@ -150,8 +155,11 @@ static int start_thread(struct hst_flusher *flusher, pthread_t *thread, struct h
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(thread, NULL, run_flusher, flusher);
-    int rc = errno ? hst_fail_errno(err, "cannot start the flusher thread") : 0;
+    int rc =
+        pthread_create(thread, NULL, run_flusher, flusher)
+            ? hst_fail(err, HST_ENOMEM,
+                       "cannot start the flusher thread: out of memory, or at the limit of threads")
+            : 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return rc;
 }
@@ -208,10 +216,8 @@ void hst_flusher_stop_recording(void)
 void hst_flusher_close_store(void)
 {
     struct hst_flusher *flusher = HST_ACQUIRE(current);
-    if (flusher) {
-        hst_store_close(flusher->store);
-        flusher->store = NULL;
-    }
+    if (flusher)
+        close_store(flusher);
 }
 
 void hst_flusher_forget_in_child(void)

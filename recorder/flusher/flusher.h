@@ -53,6 +53,7 @@ struct hst_flusher {
     struct hst_error failure;
     int64_t failing_since_ns; /* 0 if the last commit went through. */
     int64_t commits, commit_ns;
+    bool has_recovered; /* It has been through the live folder once. */
 
     struct hst_flusher *inherited; /* In a forked child: those of its ancestors, never used. */
 };

@@ -11,6 +11,7 @@ static struct gate {
     pthread_cond_t changed;
     unsigned forks; /* Under way. */
     bool flusher_is_waiting, flusher_is_inside;
+    bool has_forked;
     unsigned turns; /* That the flusher has had. */
 } gate = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
@@ -58,6 +59,7 @@ void hst_gate_after_fork_in_parent(void)
 {
     pthread_mutex_lock(&gate.mutex);
     gate.forks--;
+    gate.has_forked = true;
     pthread_cond_broadcast(&gate.changed);
     pthread_mutex_unlock(&gate.mutex);
 }
@@ -65,4 +67,13 @@ void hst_gate_after_fork_in_parent(void)
 void hst_gate_after_fork_in_child(void)
 {
     gate = (struct gate){.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+}
+
+bool hst_gate_take_forks(void)
+{
+    pthread_mutex_lock(&gate.mutex);
+    bool has_forked = gate.has_forked;
+    gate.has_forked = false;
+    pthread_mutex_unlock(&gate.mutex);
+    return has_forked;
 }

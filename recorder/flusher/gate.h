@@ -16,3 +16,5 @@ void hst_gate_leave(void);
 bool hst_gate_before_fork(void (*when_clear)(void));
 void hst_gate_after_fork_in_parent(void);
 void hst_gate_after_fork_in_child(void);
+/* Whether the process has forked since the last call. */
+bool hst_gate_take_forks(void);

@@ -2,6 +2,7 @@
  */
 #include "recorder/flusher/flusher.h"
 
+#include "recorder/flusher/gate.h"
 #include "recorder/flusher/hooks.h"
 #include "recorder/sources/process.h"
 
@@ -52,13 +53,17 @@ static void do_chores(struct hst_flusher *flusher, struct schedule *schedule, in
         hst_flusher_tick(flusher);
     if (take_turn(&schedule->figures_ns, FIGURES_NS, now_ns)) {
         hst_flusher_read_figures(flusher, false);
+        hst_segment_tend_file(flusher->segment);
+        if (hst_gate_take_forks()) /* Children often leave by _exit, and their segments pile up. */
+            schedule->recovery_ns = HST_MIN(schedule->recovery_ns, now_ns);
         if (hst_is_last_thread()) { /* The host left by pthread_exit, and we must not linger. */
             hst_flusher_note_stop(hst_present(0));
             hst_mailbox_ask(HST_REQUEST_STOP);
         }
     }
-    if (take_turn(&schedule->recovery_ns, RECOVERY_NS, now_ns) && !flusher->has_sealed)
-        hst_flusher_recover_others(flusher);
+    if (!flusher->has_sealed && take_turn(&schedule->recovery_ns, RECOVERY_NS, now_ns) &&
+        hst_flusher_recover_others(flusher) == HST_EBUSY)
+        schedule->recovery_ns = now_ns + TICK_NS;
 }
 
 static int seal_what_is_due(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
@@ -94,8 +99,11 @@ static bool gives_up(const struct hst_flusher *flusher, const struct schedule *s
 /* Seals and commits what it can. Returns 1 when the run's last snapshot is in, or an error code. */
 static int advance(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
 {
-    if (!flusher->has_sealed && seal_what_is_due(flusher, ticket, now_ns) < 0)
-        return hst_fail_memory(&flusher->failure);
+    if (!flusher->has_sealed && seal_what_is_due(flusher, ticket, now_ns) < 0) {
+        int rc = hst_fail_memory(&flusher->failure);
+        hst_mailbox_report_failure(&flusher->failure);
+        return rc;
+    }
     if (!flusher->has_sealed)
         return 0;
     bool is_last = flusher->sealed.run.state != HST_RUNNING;
@@ -110,7 +118,7 @@ int hst_flusher_loop(struct hst_flusher *flusher)
     int64_t now_ns = hst_monotonic_ns();
     struct schedule schedule = {.tick_ns = now_ns + TICK_NS / 10,
                                 .figures_ns = now_ns + FIGURES_NS,
-                                .recovery_ns = now_ns + RECOVERY_NS};
+                                .recovery_ns = now_ns + (flusher->has_recovered ? RECOVERY_NS : 0)};
     plan_period(flusher, flusher->segment->header->facts.start_wall_ns);
     for (;;) {
         int64_t hooks_ns = hst_hooks_run_due(hst_monotonic_ns());

@@ -40,12 +40,24 @@ static int fail_not_private(const char *path, struct hst_error *err)
                     path);
 }
 
+/* With "/" or "/." after it, a link would be followed before it could be looked at. */
+static void trim_path(char *path)
+{
+    for (size_t size = strlen(path);
+         size > 1 && (hst_ends_with(path, "/") || hst_ends_with(path, "/."));)
+        path[--size] = '\0';
+}
+
 int hst_live_dir_open(const char *path, uid_t owner, bool create, struct hst_live_dir *out,
                       struct hst_error *err)
 {
     out->owner = owner;
     out->fd = -1;
-    snprintf(out->path, sizeof(out->path), "%s", path);
+    char trimmed[PATH_MAX];
+    snprintf(trimmed, sizeof(trimmed), "%s", path);
+    trim_path(trimmed);
+    memcpy(out->path, trimmed, sizeof(trimmed));
+    path = trimmed;
     struct stat status;
     bool exists = lstat(path, &status) == 0;
     if (exists && status.st_uid != owner && status.st_uid != 0)

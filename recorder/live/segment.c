@@ -19,15 +19,21 @@ static uint64_t round_up(uint64_t size, uint64_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
+/* A host that closes descriptors it did not open may have put its own file at this number. */
+static bool is_our_file(const struct hst_segment *segment, int fd, struct stat *status)
+{
+    return fstat(fd, status) == 0 && status->st_ino == segment->inode &&
+           status->st_dev == segment->device;
+}
+
 static bool extend_file(const struct hst_segment *segment, uint64_t from, uint64_t to)
 {
     /* Passing the limit would raise SIGXFSZ, and this may be one of the host's threads. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || to > limit.rlim_cur)
         return false;
-    /* A host that closes descriptors it did not open may have put its own file at this number. */
     struct stat status;
-    if (fstat(segment->fd, &status) < 0 || status.st_ino != segment->inode)
+    if (!is_our_file(segment, segment->fd, &status))
         return false;
     int rc;
     while ((rc = posix_fallocate(segment->fd, (off_t)from, (off_t)(to - from))) == EINTR) {
@@ -104,6 +110,16 @@ void hst_segment_refill(struct hst_segment *segment)
         grow(segment, HST_GET(segment->ready) + 1);
 }
 
+void hst_segment_tend_file(struct hst_segment *segment)
+{
+    struct stat status;
+    if (segment->has_vanished || !is_our_file(segment, segment->fd, &status))
+        return;
+    futimens(segment->fd, NULL);
+    segment->has_vanished = !status.st_nlink;
+    hst_tally(segment, HST_LOST_CRASH_SAFETY, segment->has_vanished);
+}
+
 /* The lock has a descriptor of its own: a mapping that a child inherits would keep it held. */
 static bool create_file(struct hst_segment *segment, const char *live_dir)
 {
@@ -119,6 +135,7 @@ static bool create_file(struct hst_segment *segment, const char *live_dir)
     if (segment->fd < 0 || fstat(segment->fd, &status) < 0)
         return false;
     segment->inode = status.st_ino;
+    segment->device = status.st_dev;
     return true;
 }
 

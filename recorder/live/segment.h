@@ -23,7 +23,9 @@ struct hst_segment {
     char name[40];
     int fd, lock_fd;
     ino_t inode;
-    unsigned users; /* The run, and each thread that points into it. Under the live lock. */
+    dev_t device;
+    bool has_vanished; /* Somebody removed the file. */
+    unsigned users;    /* The run, and each thread that points into it. Under the live lock. */
 };
 
 /* With a NULL `live_dir`, or one that cannot be used, it lies in anonymous memory. */
@@ -38,6 +40,8 @@ void *hst_segment_entry(struct hst_segment *segment, uint32_t pages[HST_PAGES], 
                         size_t entry_size);
 bool hst_segment_runs_low(const struct hst_segment *segment);
 void hst_segment_refill(struct hst_segment *segment);
+/* For the flusher. Marks the file as in use, which stores through a mapping do not do. */
+void hst_segment_tend_file(struct hst_segment *segment);
 
 void hst_segment_unlink(struct hst_segment *segment);
 /* Gives up the file, which others may then recover. The memory stays. */
