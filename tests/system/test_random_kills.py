@@ -1,0 +1,50 @@
+"""kill -9 at random instants, with two processes at a time on one store."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import support
+import tally
+
+KILLS_A_STORE = 50
+STORES = (3 if support.SANITIZER else 20) * support.SOAK
+
+
+class RandomKills(tally.Case):
+    def kill_one(self, seed):
+        dice = random.Random(seed)
+        env = {"HINDSTAT_PERIOD": dice.choice(("10ms", "10ms", "1s")),
+               "HINDSTAT_RING_SIZE": dice.choice(("4KiB", "64KiB"))}
+        resets = ["keep-resetting"] * dice.randrange(2)
+        host = self.host("start", f"spin {dice.randint(1, 3)}", *resets, env=env)
+        if dice.random() < 0.85:  # The rest die while they start, or recover those before them.
+            self.assertEqual(host.answer(), 0)
+        time.sleep(dice.uniform(0, 0.018))
+        host.process.kill()
+        _, errors = host.process.communicate()
+        self.assertEqual((host.process.returncode, errors), (-9, ""))
+
+    def test_each_finished_call_is_counted_once(self):
+        self.use_store_in_memory()
+        dice = random.Random(support.SEED)
+        resets = calls = 0
+        for _ in range(STORES):
+            self.start_afresh()
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(self.kill_one, [dice.random() for _ in range(KILLS_A_STORE)]))
+            self.recover()
+            self.assert_exact(in_doubt=1)
+            self.assert_all_recovered()
+            self.assert_totals_add_up()
+            resets += self.value("SELECT count(*) FROM counters WHERE generation > 0")
+            calls += self.value("SELECT sum(calls) FROM ops")
+        self.assertGreater(min(resets, calls), 0, "the kills came before there was any work")
+
+    def assert_totals_add_up(self):
+        self.assertEqual(self.sql("""
+            SELECT * FROM (
+                SELECT run, period, name, total, sum(delta) OVER (
+                    PARTITION BY run, generation, name, labels ORDER BY period) AS added
+                FROM counters WHERE name IN ('t.items', 't.shared'))
+            WHERE total != added"""), [])
