@@ -258,6 +258,7 @@ class Case(support.Case):
 
     def assert_whole(self, db=None):
         self.assertEqual(self.sql("PRAGMA integrity_check", db=db), [("ok",)])
+        self.hindstat("check", "-d", db or self.db)
 
     def assert_exact(self, *stores, in_doubt=0):
         """Each worker's figures are those of its tally, or of up to `in_doubt` calls more."""

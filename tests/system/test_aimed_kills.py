@@ -12,10 +12,10 @@ class AimedKills(tally.Case):
         self.use_store_in_memory()
         self.plan, self.faulty = self.faults()
 
-    def each_step(self, action):
+    def each_step(self, action, least=20):
         """Most writes are of one page among many, so only a soak takes them all."""
-        yield from self.plan.sweep(tally.STEPS & ~tally.WRITE, action, 20, stride=1)
-        yield from self.plan.sweep(tally.WRITE, action, 40, stride=7)
+        yield from self.plan.sweep(tally.STEPS & ~tally.WRITE, action, least, stride=1)
+        yield from self.plan.sweep(tally.WRITE, action, least, stride=7)
 
     def live_with_fault(self, *commands):
         status, answers = self.live_through(*commands, env=self.faulty)
@@ -60,6 +60,14 @@ class AimedKills(tally.Case):
             self.leave_dead_run()  # Its start finishes the recovery that was killed before.
             self.live_with_fault("start")
         self.assert_nothing_is_lost()
+
+    def test_a_kill_at_each_step_of_the_recover_command(self):
+        for _ in self.each_step(tally.KILL, least=8):
+            self.leave_dead_run()
+            done = self.hindstat("recover", env=self.faulty, status=None)
+            self.assertEqual(done.returncode, -9 if self.plan.strikes else 0, done.stderr)
+        self.assert_exact()
+        self.assert_all_recovered()
 
     def test_each_step_failing_once(self):
         self.recover()

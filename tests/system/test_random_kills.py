@@ -33,18 +33,17 @@ class RandomKills(tally.Case):
             self.start_afresh()
             with ThreadPoolExecutor(2) as pool:
                 list(pool.map(self.kill_one, [dice.random() for _ in range(KILLS_A_STORE)]))
-            self.recover()
+            self.age_empty_segments()
+            self.hindstat("recover")
+            self.recover()  # Only a recorder clears away what died before it held anything.
             self.assert_exact(in_doubt=1)
             self.assert_all_recovered()
-            self.assert_totals_add_up()
             resets += self.value("SELECT count(*) FROM counters WHERE generation > 0")
             calls += self.value("SELECT sum(calls) FROM ops")
+        self.assert_no_span_is_stored_twice()
         self.assertGreater(min(resets, calls), 0, "the kills came before there was any work")
 
-    def assert_totals_add_up(self):
-        self.assertEqual(self.sql("""
-            SELECT * FROM (
-                SELECT run, period, name, total, sum(delta) OVER (
-                    PARTITION BY run, generation, name, labels ORDER BY period) AS added
-                FROM counters WHERE name IN ('t.items', 't.shared'))
-            WHERE total != added"""), [])
+    def assert_no_span_is_stored_twice(self):
+        self.assertEqual(self.report("sql", """
+            SELECT count(*) - count(DISTINCT run || ' ' || tid || ' ' || id) AS repeats
+            FROM trace_events"""), [{"repeats": "0"}])

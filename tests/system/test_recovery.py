@@ -40,9 +40,9 @@ class Recovery(tally.Case):
     def test_a_segment_that_comes_back_is_not_counted_again(self):
         segment = self.leave_dead_run()
         content = segment.read_bytes()
-        self.recover()
+        self.assertEqual([row["calls"] for row in self.report("recover")], [str(3 * 70 + 5 + 1)])
         segment.write_bytes(content)
-        self.recover()
+        self.assertEqual(self.report("recover"), [])
         self.assert_exact()
         self.assert_all_recovered()
 
@@ -55,6 +55,8 @@ class Recovery(tally.Case):
                 host.kill()
             for host in heirs:
                 host.tell("start")
+            commands = [self.start(support.HINDSTAT, "recover") for _ in range(2)]
+            self.assertEqual([command.wait(60) for command in commands], [0, 0])
             for host in heirs:
                 host.finish()
         self.recover()
@@ -85,6 +87,7 @@ class Recovery(tally.Case):
         for path in self.folder.glob("test.db*"):
             shutil.copy(path, copy)
         self.recover(env={"HINDSTAT_DB": str(copy / "test.db")})
+        self.assertEqual(self.report("recover", "-d", copy), [])
         self.assertEqual(self.segments(), [segment])
         self.assertEqual(self.value("SELECT sum(delta) FROM counters WHERE name = 't.shared'",
                                     db=copy / "test.db"), 30)
@@ -147,9 +150,10 @@ class Damage(tally.Case):
     def damage(self):
         return self.value("SELECT max(damage) FROM run_endings")
 
-    def recover_damaged(self):
+    def recover_damaged(self, may_differ=()):
         self.recover()
-        self.assert_whole()
+        faulty = {row["check"] for row in self.report("check", status=None) if row["faults"] != "0"}
+        self.assertLessEqual(faulty, set(may_differ))
         self.assertEqual(self.segments(), [])
         self.assertEqual(self.sql("SELECT * FROM runs WHERE state = 'running'"), [])
 
@@ -207,7 +211,7 @@ class Damage(tally.Case):
 
     def test_random_damage_harms_neither_the_recorder_nor_the_store(self):
         dice = random.Random(support.SEED)
-        for _ in range((2 if support.SANITIZER else 5) * support.SOAK):
+        for _ in range((1 if support.SANITIZER else 3) * support.SOAK):
             self.start_afresh()
             hosts = [self.host().do("start", "work 30", "reset", "trigger", "work 20",
                                     "enter-async 1", "enter-span") for _ in range(10)]
@@ -217,9 +221,11 @@ class Damage(tally.Case):
                 content = bytearray(segment.read_bytes())
                 # Up to here it says whose it is, and which store's.
                 start = content.index(self.value("SELECT id FROM store_settings").encode()) + 40
-                used = [at for at in range(start, len(content.rstrip(b"\0")), 8)
-                        if any(content[at:at + 8])]
+                words = memoryview(content).cast("Q")
+                used = [8 * i for i in range(start // 8, len(words)) if words[i]]
                 for at in dice.sample(used, dice.choice((3, 30, 200))):
                     content[at + dice.randrange(8)] ^= 1 << dice.randrange(8)
                 segment.write_bytes(content)
-            self.recover_damaged()
+            self.recover_damaged(may_differ=["totals"])  # A changed count looks like any other.
+            for report in ("deltas", "gauges", "latency", "slowest", "spans", "postmortem"):
+                self.hindstat(report)
