@@ -1,5 +1,6 @@
 #include "store/read/verify.h"
 
+#include "store/base/text.h"
 #include "store/model/histogram.h"
 #include "store/model/trace_block.h"
 #include "store/read/rows.h"
@@ -11,8 +12,8 @@
 #define AND " UNION ALL "
 #define IN_EACH_TIERED_TABLE(SELECT)                                                               \
     SELECT("counter_rows")                                                                         \
-    AND SELECT("gauge_rows") AND SELECT("op_rows") AND SELECT("pmu_rows")                          \
-        AND SELECT("sample_rows")
+    AND SELECT("gauge_rows") AND SELECT("op_rows") AND SELECT("pmu_rows") AND SELECT("sample_"     \
+                                                                                     "rows")
 
 __attribute__((format(printf, 2, 3))) static void fault(struct hst_verification *result,
                                                         const char *format, ...)
@@ -34,12 +35,25 @@ static bool was_damaged(struct hst_store *store)
     return damaged;
 }
 
+/* SQLite lists its findings in lines, and counts a page that it had no memory for among them. */
+static void take_findings(struct hst_store *store, const char *text,
+                          struct hst_verification *result)
+{
+    if (strstr(text, "unable to get the page. error code=7"))
+        hst_store_fail_memory(store);
+    while (*text && strcmp(text, "ok") != 0) {
+        size_t length = strcspn(text, "\n");
+        if (!hst_starts_with(text, "*** in database"))
+            fault(result, "%.*s", (int)length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
 static void verify_file(struct hst_store *store, struct hst_verification *result)
 {
     result->checked = hst_run_sql(store, "PRAGMA page_count").value;
     for (sqlite3_stmt *row = hst_query(store, "PRAGMA integrity_check"); hst_next(store, row);)
-        if (strcmp(hst_column_text(row, 0), "ok") != 0)
-            fault(result, "%s", hst_column_text(row, 0));
+        take_findings(store, hst_column_text(row, 0), result);
     for (sqlite3_stmt *row = hst_query(store, "PRAGMA foreign_key_check"); hst_next(store, row);)
         fault(result, "a row of %s refers to a missing row of %s", hst_column_text(row, 0),
               hst_column_text(row, 2));

@@ -7,14 +7,16 @@
 #include "tests/unit/sample_store.h"
 #include "tests/unit/scan_text.h"
 
+enum allocation { OURS, SQLITE_PAGES, SQLITE_OTHERS, KINDS };
+
 static struct faults {
-    bool in_sqlite; /* Whose allocations count: SQLite's or ours. */
-    int64_t left;   /* The allocation that brings this to 0 fails. */
+    enum allocation kind;
+    int64_t left; /* The allocation of that kind that brings this to 0 fails. */
 } faults;
 
-static bool allocation_fails(bool in_sqlite)
+static bool allocation_fails(enum allocation kind)
 {
-    return in_sqlite == faults.in_sqlite && faults.left && --faults.left == 0;
+    return kind == faults.kind && faults.left && --faults.left == 0;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
@@ -25,22 +27,22 @@ char *__real_strdup(const char *text);
 
 void *__wrap_malloc(size_t size)
 {
-    return allocation_fails(false) ? NULL : __real_malloc(size);
+    return allocation_fails(OURS) ? NULL : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return allocation_fails(false) ? NULL : __real_calloc(count, size);
+    return allocation_fails(OURS) ? NULL : __real_calloc(count, size);
 }
 
 void *__wrap_reallocarray(void *block, size_t count, size_t size)
 {
-    return allocation_fails(false) ? NULL : __real_reallocarray(block, count, size);
+    return allocation_fails(OURS) ? NULL : __real_reallocarray(block, count, size);
 }
 
 char *__wrap_strdup(const char *text)
 {
-    return allocation_fails(false) ? NULL : __real_strdup(text);
+    return allocation_fails(OURS) ? NULL : __real_strdup(text);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -48,12 +50,14 @@ static sqlite3_mem_methods sqlite_memory;
 
 static void *sqlite_allocate(int size)
 {
-    return allocation_fails(true) ? NULL : sqlite_memory.xMalloc(size);
+    return allocation_fails(size >= 16384 ? SQLITE_PAGES : SQLITE_OTHERS)
+               ? NULL
+               : sqlite_memory.xMalloc(size);
 }
 
 static void *sqlite_reallocate(void *block, int size)
 {
-    return allocation_fails(true) ? NULL : sqlite_memory.xRealloc(block, size);
+    return allocation_fails(SQLITE_OTHERS) ? NULL : sqlite_memory.xRealloc(block, size);
 }
 
 /* Reads something, and describes it in `out`, which has room enough. */
@@ -148,21 +152,21 @@ static int attempt(reading read, size_t stores, struct faults planned, struct hs
     return rc;
 }
 
-static void fail_allocations(reading read, size_t stores, bool in_sqlite, const char *expected)
+static void fail_allocations(reading read, size_t stores, enum allocation kind,
+                             const char *expected)
 {
     struct hst_buffer answer = {0};
     struct hst_error err;
-    /* SQLite makes thousands, so those are sampled. */
-    attempt(read, stores, (struct faults){in_sqlite, INT64_MAX}, &answer, &err);
+    attempt(read, stores, (struct faults){kind, INT64_MAX}, &answer, &err);
     int64_t count = INT64_MAX - faults.left;
-    int64_t stride = in_sqlite ? count / rounds(30) + 1 : 1;
+    int64_t stride = kind == OURS ? 1 : count / rounds(20) + 1; /* SQLite makes thousands. */
     int64_t refusals = 0;
     for (int64_t n = 1 + random_below(stride); n <= count; n += stride) {
-        int rc = attempt(read, stores, (struct faults){in_sqlite, n}, &answer, &err);
+        int rc = attempt(read, stores, (struct faults){kind, n}, &answer, &err);
         faults.left = 0;
         refusals += rc < 0;
         if (rc < 0 ? rc != HST_ENOMEM : strcmp(hst_buffer_text(&answer), expected) != 0)
-            fail_msg("%s allocation %" PRId64 ": %s", in_sqlite ? "SQLite's" : "our", n,
+            fail_msg("allocation %" PRId64 " of kind %d: %s", n, kind,
                      rc < 0 ? err.message : hst_buffer_text(&answer));
         assert_int_equal(sqlite3_memory_used(), 0); /* Ours are for the leak sanitizer to see. */
     }
@@ -176,8 +180,8 @@ static void fail_each_allocation(reading read, size_t stores)
     store_sample_run("b.db", "n2");
     struct hst_buffer expected = {0};
     assert_ok(attempt(read, stores, (struct faults){0}, &expected, &err));
-    fail_allocations(read, stores, false, hst_buffer_text(&expected));
-    fail_allocations(read, stores, true, hst_buffer_text(&expected));
+    for (enum allocation kind = OURS; kind < KINDS; kind++)
+        fail_allocations(read, stores, kind, hst_buffer_text(&expected));
     hst_buffer_free(&expected);
 }
 

@@ -98,15 +98,15 @@ static inline void add_calls(struct test_run *run, uint32_t series, enum hst_out
 {
     struct hst_op_row row = {.series = series, .outcome = outcome, .calls = (int64_t)count};
     struct hst_histogram histogram = {0};
-    for (int64_t i = 0; i < row.calls; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (durations_ns[i] < 0)
             continue;
         assert_int_equal(hst_histogram_add(&histogram, durations_ns[i], 1), 0);
         row.count++;
         row.total_ns = hst_add(row.total_ns, durations_ns[i]);
         hst_op_row_offer(&row, &(struct hst_slow_call){.duration_ns = durations_ns[i],
-                                                       .time_ns = run->now_ns + i,
-                                                       .id = hst_present(i)});
+                                                       .time_ns = run->now_ns + (int64_t)i,
+                                                       .id = hst_present((int64_t)i)});
     }
     struct hst_buffer blob = {0};
     hst_histogram_encode(&histogram, &blob);

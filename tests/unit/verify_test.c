@@ -126,7 +126,7 @@ static void an_overwritten_page_is_a_finding_and_no_failure(void **state UNUSED)
     close(fd);
     hst_buffer_free(&offset);
 
-    assert_found("a.db", "pages", "");
+    assert_found("a.db", "pages", "age ");
     assert_found("a.db", "histograms", "malformed");
     assert_int_equal(scan_ops("a.db"), HST_EFORMAT);
 }
