@@ -8,7 +8,8 @@
 
 struct hst_watchdog {
     uint64_t beats;
-    int64_t tid; /* Of the thread that beat last, as far as is known without a system call. */
+    int64_t tid;       /* Of the thread that beat last. */
+    uint32_t beat_run; /* The run in which it did. */
 
     /* The flusher's. */
     hst_hook *hook;
@@ -40,11 +41,11 @@ static void check(void *context)
 {
     struct hst_watchdog *watchdog = context;
     int64_t now_ns = hst_monotonic_ns();
-    uint64_t beats = HST_GET(watchdog->beats);
+    uint64_t beats = HST_ACQUIRE(watchdog->beats);
     uint32_t run = HST_GET(hst_live.run_count);
     if (run != watchdog->seen_run) {
         /* Nobody looked between runs. After a fork, the thread that beat may not exist. */
-        watchdog->is_armed = watchdog->pid == getpid();
+        watchdog->is_armed = watchdog->pid == getpid() || HST_GET(watchdog->beat_run) == run;
         watchdog->seen_run = run;
     } else if (beats != watchdog->seen_beats) {
         watchdog->is_armed = true;
@@ -94,10 +95,12 @@ void hst_watchdog_beat(hst_watchdog *watchdog)
 {
     if (!watchdog)
         return;
-    const struct hst_thread_slot *slot = hst_self->slot;
-    if (slot)
-        HST_SET(watchdog->tid, HST_GET(slot->tid));
-    HST_SET(watchdog->beats, HST_GET(watchdog->beats) + 1);
+    /* Joining gives the tid with no later system call, and starts the run of a forked child. */
+    const struct hst_thread *thread = hst_self->slot ? hst_self : hst_thread_join();
+    if (thread)
+        HST_SET(watchdog->tid, HST_GET(thread->slot->tid));
+    HST_SET(watchdog->beat_run, HST_GET(hst_live.run_count));
+    HST_RELEASE(watchdog->beats, HST_GET(watchdog->beats) + 1);
 }
 
 void hst_watchdog_stop(hst_watchdog *watchdog)
