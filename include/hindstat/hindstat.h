@@ -215,8 +215,33 @@ HST_API int hst_child_ended(int pid, int wait_status) HST_OR_DISABLED(return 0)
 #endif
 
 #if defined(__GNUC__) && !defined(HST_DISABLE)
-    /* Private: with these, a span makes no call while the recorder is off. */
-    extern __attribute__((visibility("default"))) int hst_private_recording;
+    /*
+     * Private. With these, a span makes no call while the recorder is off, and an add to a counter
+     * makes none while it is on. They bind no later library: a limit of 0 sends every add to it.
+     */
+    struct hst_private_thread {
+    uint32_t limits[3];
+    uint64_t **counters;
+};
+
+extern int hst_private_recording __attribute__((visibility("default")));
+extern __thread struct hst_private_thread *hst_private_self
+    __attribute__((visibility("default"), tls_model("initial-exec")));
+
+static inline void hst_private_add(hst_counter *counter, uint64_t n)
+{
+    const struct hst_private_thread *self = hst_private_self;
+    uintptr_t place = (uintptr_t)counter;
+    if (__builtin_expect(place < __atomic_load_n(self->limits, __ATOMIC_RELAXED) && !(n >> 32),
+                         1)) {
+        uint64_t *cell = __atomic_load_n(&self->counters[place], __ATOMIC_RELAXED);
+        if (__builtin_expect(!!cell, 1)) {
+            __atomic_store_n(cell, __atomic_load_n(cell, __ATOMIC_RELAXED) + n, __ATOMIC_RELAXED);
+            return;
+        }
+    }
+    hst_counter_add(counter, n);
+}
 
 static inline hst_span hst_private_begin(hst_op *op)
 {
@@ -236,6 +261,7 @@ static inline void hst_private_end(hst_span span, enum hst_outcome outcome)
         hst_end(span, outcome);
 }
 
+#define hst_counter_add(counter, n) hst_private_add(counter, n)
 #define hst_begin(op) hst_private_begin(op)
 #define hst_begin_id(op, id) hst_private_begin_id(op, id)
 #define hst_end(span, outcome) hst_private_end(span, outcome)

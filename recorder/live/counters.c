@@ -5,10 +5,12 @@
 
 #include <math.h>
 
+#undef hst_counter_add
+
 static inline uint64_t *known_counter(const struct hst_thread *thread, uint32_t index)
 {
     return HST_LIKELY(hst_thread_knows(thread, HST_COUNTER, index))
-               ? HST_GET(thread->counters[index])
+               ? HST_GET(thread->known.counters[index])
                : NULL;
 }
 
@@ -16,7 +18,7 @@ static uint64_t *open_counter(uint32_t index)
 {
     uint64_t *cell = known_counter(hst_self, index);
     const struct hst_thread *thread = cell ? NULL : hst_thread_open(HST_COUNTER, index);
-    return thread ? HST_GET(thread->counters[index]) : cell;
+    return thread ? HST_GET(thread->known.counters[index]) : cell;
 }
 
 /* A cell takes only 32 bits of an add, so that it cannot wrap unseen within a period. */

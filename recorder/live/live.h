@@ -12,6 +12,7 @@
 
 #define HST_HIDDEN __attribute__((visibility("hidden")))
 #define HST_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define HST_INLINE __attribute__((always_inline)) inline
 #define HST_COLD __attribute__((cold, noinline))
 
 struct hst_live {

@@ -23,6 +23,23 @@ static bool take_ignored(const struct hst_thread *thread, struct hst_entry *entr
     return false;
 }
 
+static bool needs_each_call(const struct hst_entry *entry)
+{
+    return HST_GET(entry->period_calls) || HST_GET(entry->ignored) < HST_GET(entry->ignore_first);
+}
+
+/*
+ * Another thread may be changing a setting, and then closing the way. Both exchange, so either
+ * that comes after this, or the new setting is seen here.
+ */
+static void open_quick_way(struct hst_op_banks **way, struct hst_op_banks *banks,
+                           const struct hst_entry *entry)
+{
+    (void)__atomic_exchange_n(way, banks, __ATOMIC_ACQ_REL);
+    if (needs_each_call(entry))
+        HST_SET(*way, NULL);
+}
+
 /* The banks for one call, or NULL if it is not to be recorded. */
 static struct hst_op_banks *open_banks(uint32_t op, enum hst_outcome outcome)
 {
@@ -40,8 +57,8 @@ static struct hst_op_banks *open_banks(uint32_t op, enum hst_outcome outcome)
     if (!*offset)
         return NULL;
     banks = hst_segment_at(thread->segment, *offset);
-    if (!HST_GET(entry->period_calls))
-        HST_SET(thread->ops[op].outcomes[outcome], banks);
+    if (!needs_each_call(entry))
+        open_quick_way(&thread->ops[op].outcomes[outcome], banks, entry);
     return banks;
 }
 
@@ -114,7 +131,7 @@ static void update_extremes(struct hst_bank *bank, const struct hst_call *call, 
         HST_RELEASE(kept->rank, call->duration + 1);
     }
     uint64_t rank = HST_GET(fastest_kept(bank)->rank);
-    HST_SET(bank->notable, HST_MIN(rank, slow_ns));
+    HST_SET(bank->notable, HST_MIN(HST_MIN(rank, slow_ns), HST_EXACT_NS));
 }
 
 bool hst_op_file(const struct hst_call *given)

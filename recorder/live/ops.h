@@ -56,9 +56,24 @@ static inline void hst_bank_count_and_leave(struct hst_bank *bank, uint64_t sum)
     HST_RELEASE(bank->mark, 0);
 }
 
+/* Durations below this are exact in a double. */
+#define HST_EXACT_NS (UINT64_C(1) << 53)
+
+/*
+ * hst_bucket_of, for such a duration: a double's exponent and first bits are its bucket. The
+ * instruction that finds the highest bit on any x86-64 is slow on AMD's.
+ */
+static inline uint32_t hst_bucket_of_exact(uint64_t duration)
+{
+    enum { FRACTION_BITS = 52, FIRST_EXPONENT = 1023 + HST_OCTAVE_BITS - 1 };
+    uint64_t bits = hst_bits_of((double)(int64_t)duration) >> (FRACTION_BITS - HST_OCTAVE_BITS);
+    return (uint32_t)(duration < HST_OCTAVE_BUCKETS ? duration
+                                                    : bits - (FIRST_EXPONENT << HST_OCTAVE_BITS));
+}
+
 /* False, with nothing changed, unless the call is an ordinary one. Then use hst_op_file. */
-static inline bool hst_op_file_quickly(const struct hst_thread *thread, uint32_t op,
-                                       enum hst_outcome outcome, uint64_t duration)
+static HST_INLINE bool hst_op_file_quickly(const struct hst_thread *thread, uint32_t op,
+                                           enum hst_outcome outcome, uint64_t duration)
 {
     struct hst_op_banks *banks = hst_known_banks(thread, op, outcome);
     struct hst_bank *bank = banks ? hst_bank_enter(banks, duration + 1) : NULL;
@@ -68,7 +83,7 @@ static inline bool hst_op_file_quickly(const struct hst_thread *thread, uint32_t
     uint64_t sum;
     if (HST_LIKELY(duration < HST_GET(bank->notable) && duration >= HST_GET(bank->min) &&
                    !__builtin_add_overflow(HST_GET(bank->sum), duration, &sum))) {
-        uint32_t bucket = hst_bucket_of(duration);
+        uint32_t bucket = hst_bucket_of_exact(duration);
         uint32_t octave = HST_GET(bank->octaves[bucket >> HST_OCTAVE_BITS]);
         uint16_t *cell = (uint16_t *)(thread->base + octave) + bucket % HST_OCTAVE_BUCKETS;
         uint16_t count = HST_GET(*cell);

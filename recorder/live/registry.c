@@ -302,7 +302,7 @@ void hst_op_ignore_first(hst_op *op, uint64_t calls)
 {
     struct hst_entry *entry = lock_entry(HST_OP, op);
     if (entry) {
-        entry->own_ignore_first = hst_present((int64_t)calls);
+        entry->own_ignore_first = hst_present(hst_saturate(calls));
         finish_op_setting(entry);
     }
 }
@@ -311,7 +311,7 @@ void hst_op_end_period_after(hst_op *op, uint64_t calls)
 {
     struct hst_entry *entry = lock_entry(HST_OP, op);
     if (entry) {
-        entry->own_period_calls = hst_present((int64_t)calls);
+        entry->own_period_calls = hst_present(hst_saturate(calls));
         finish_op_setting(entry);
     }
 }

@@ -69,8 +69,8 @@ hst_span hst_begin_id(hst_op *op, uint64_t id)
     return begin(hst_index_of(op), id, true);
 }
 
-static inline void trace(const struct hst_thread *thread, const struct hst_call *call,
-                         uint64_t start, uint64_t flags)
+static HST_INLINE void trace(const struct hst_thread *thread, const struct hst_call *call,
+                             uint64_t start, uint64_t flags)
 {
     if (!HST_LIKELY(thread->ring)) {
         if (thread->ring_mask)

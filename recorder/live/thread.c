@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static struct hst_thread idle_thread;
-__thread struct hst_thread *hst_self = &idle_thread;
+__thread struct hst_private_thread *hst_private_self __attribute__((tls_model("initial-exec"))) =
+    &idle_thread.known;
 
 /* All under the live lock. */
 static struct hst_thread *threads;
@@ -42,7 +43,7 @@ static void take_own_name(struct hst_thread_slot *slot)
 static void leave_segment(struct hst_thread *thread)
 {
     hst_segment_unuse(thread->segment);
-    free(thread->counters);
+    free(thread->known.counters);
     free(thread->gauges);
     free(thread->ops);
     *thread = (struct hst_thread){.next = thread->next, .previous = thread->previous};
@@ -62,7 +63,7 @@ static void on_thread_exit(void *argument)
     struct hst_thread *thread = argument;
     if (!hst_live_lock())
         return;
-    hst_self = &idle_thread;
+    hst_private_self = &idle_thread.known;
     struct hst_thread_slot *slot = thread->slot;
     if (slot && thread->segment == hst_live.segment) {
         take_own_name(slot);
@@ -91,7 +92,8 @@ static struct hst_thread *new_thread(void)
     thread->next = threads;
     if (threads)
         threads->previous = thread;
-    return threads = hst_self = thread;
+    hst_private_self = &thread->known;
+    return threads = thread;
 }
 
 static struct hst_thread_slot *take_slot(struct hst_segment *segment)
@@ -135,19 +137,19 @@ static bool make_room(struct hst_thread *thread, enum hst_series_type type, uint
     if (index < old)
         return true;
     uint32_t capacity = HST_MAX(2 * old, index + 32);
-    void *tables[] = {thread->counters, thread->gauges, thread->ops};
+    void *tables[] = {thread->known.counters, thread->gauges, thread->ops};
     char *table = reallocarray(tables[type], capacity, entry_sizes[type]);
     if (!table)
         return false;
     memset(table + old * entry_sizes[type], 0, (capacity - old) * entry_sizes[type]);
     if (type == HST_COUNTER)
-        thread->counters = (void *)table;
+        thread->known.counters = (void *)table;
     else if (type == HST_GAUGE)
         thread->gauges = (void *)table;
     else
         thread->ops = (void *)table;
     thread->capacities[type] = capacity;
-    HST_SET(thread->limits[type], capacity);
+    HST_SET(thread->known.limits[type], capacity);
     return true;
 }
 
@@ -160,7 +162,7 @@ static bool fill_entry(struct hst_thread *thread, enum hst_series_type type,
     if (type == HST_GAUGE)
         return (thread->gauges[index] = &entry->record->gauge);
     if (type == HST_COUNTER)
-        return (thread->counters[index] = hst_segment_entry(
+        return (thread->known.counters[index] = hst_segment_entry(
                     thread->segment, thread->slot->counter_pages, index, sizeof(uint64_t)));
     return (thread->ops[index].offsets = hst_segment_entry(thread->segment, thread->slot->op_pages,
                                                            index, sizeof(struct hst_op_offsets)));
@@ -236,7 +238,7 @@ void hst_threads_suspend(void)
     spare_count = 0;
     for (struct hst_thread *thread = threads; thread; thread = thread->next)
         for (int type = 0; type < HST_LIVE_TYPES; type++)
-            HST_SET(thread->limits[type], 0);
+            HST_SET(thread->known.limits[type], 0);
 }
 
 void hst_threads_reset_in_child(void)
@@ -255,7 +257,7 @@ void hst_threads_slow_down(uint32_t op_index)
 {
     for (struct hst_thread *thread = threads; thread; thread = thread->next)
         for (int i = 0; i < HST_OUTCOMES && op_index < thread->capacities[HST_OP]; i++)
-            HST_SET(thread->ops[op_index].outcomes[i], NULL);
+            (void)__atomic_exchange_n(&thread->ops[op_index].outcomes[i], NULL, __ATOMIC_ACQ_REL);
 }
 
 void hst_threads_forget(enum hst_series_type type, uint32_t index)
@@ -266,7 +268,7 @@ void hst_threads_forget(enum hst_series_type type, uint32_t index)
         if (index >= thread->capacities[type])
             continue;
         if (type == HST_COUNTER)
-            HST_SET(thread->counters[index], NULL);
+            HST_SET(thread->known.counters[index], NULL);
         else if (type == HST_GAUGE)
             HST_SET(thread->gauges[index], NULL);
         else

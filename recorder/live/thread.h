@@ -18,9 +18,8 @@ struct hst_op_way {
 };
 
 struct hst_thread {
-    uint32_t limits[HST_LIVE_TYPES];
+    struct hst_private_thread known; /* Its limits, and its table of counters. */
     uint32_t ring_mask;
-    uint64_t **counters;
     struct hst_live_gauge **gauges;
     struct hst_op_way *ops;
     char *base; /* Of the segment. */
@@ -36,8 +35,10 @@ struct hst_thread {
     struct hst_thread *next, *previous;
 };
 
+_Static_assert(HST_COUNTER == 0 && HST_LIVE_TYPES == 3, "programs have these compiled in");
+
 /* Never NULL: before its first use it is an idle thread whose limits are 0. */
-extern __thread struct hst_thread *hst_self __attribute__((tls_model("initial-exec"))) HST_HIDDEN;
+#define hst_self ((struct hst_thread *)hst_private_self)
 
 /*
  * Fills this thread's entry for a series, joining the run that is on if need be. Returns hst_self,
@@ -64,12 +65,12 @@ void hst_threads_refresh_names(void);
 static inline bool hst_thread_knows(const struct hst_thread *thread, enum hst_series_type type,
                                     uint32_t index)
 {
-    return index < HST_GET(thread->limits[type]);
+    return index < HST_GET(thread->known.limits[type]);
 }
 
 /* Appends one slot, and an extension if `second` says so. `spans` is 1 for a span, else 0. */
-static inline void hst_ring_append(const struct hst_thread *thread, struct hst_ring_slot slot,
-                                   struct hst_ring_slot extension, uint64_t spans)
+static HST_INLINE void hst_ring_append(const struct hst_thread *thread, struct hst_ring_slot slot,
+                                       struct hst_ring_slot extension, uint64_t spans)
 {
     uint64_t head = thread->slot->ring_head;
     uint32_t mask = thread->ring_mask;

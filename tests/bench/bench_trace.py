@@ -16,4 +16,4 @@ def measure(bench):
     expect("spans traced or counted as lost", traced + lost, SPANS)
     yield Figure("a traced span on disk", size / traced, 6, "B", "all files of the store")
     yield Figure("spans lost at a million a second", lost, 0, "",
-                 f"{SPANS:,} in {seconds:.2f} s; the flusher spent {flusher_ns / SPANS:.0f} ns each")
+                 f"{SPANS:,} in {seconds:.2f} s; flusher {flusher_ns / SPANS:.0f} ns each")
