@@ -32,6 +32,10 @@ def module(name):
     return BUILD / "tests" / f"{name}_module.so"
 
 
+def pick(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
 def wait_until(condition, what, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
