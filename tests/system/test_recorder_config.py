@@ -113,7 +113,7 @@ class Errors(ConfigCase):
             ("families:\n  a: on\n  b: of\n", 3, "'of'"),
             ("incidents:\n  slower_than:\n    a: 1s\n    b: slow\n", 4, "'slow'"),
             ("labels:\n  a: 1\n  a: 2\n", 3, "'a' is given twice"),
-            ("pmu:\n  sample:\n  - cpu-clock\n  - cycles@0\n", 4, "cycles@0"),
+            ("pmu:\n  sample:\n  - cpu-clock\n  - cycles@0\n", 4, "the rate of 'cycles'"),
             ('node: "a\\0b"\n', 1, "NUL"),
             ("node: a\n\tperiod: 1s\n", 2, "not valid YAML"),
             ("node: a\ndb: %n.db\n", 2, "quote a value"),
