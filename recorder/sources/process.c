@@ -37,11 +37,11 @@ static int64_t add_io(struct hst_figures *figures, pid_t pid, const char *file, 
 void hst_read_own_figures(struct hst_figures *figures, bool all)
 {
     hst_figures_add(figures, HST_PEAK_RSS_BYTES, add_levels(figures, 0, all), HST_KIB);
+    /* Totals too, each time: else a period that ends in a kill would show no CPU time at all. */
     struct rusage usage;
-    if (all && getrusage(RUSAGE_SELF, &usage) == 0)
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
         hst_figures_add_usage(figures, &usage);
-    if (all)
-        add_io(figures, 0, "io", 1);
+    add_io(figures, 0, "io", 1);
 }
 
 bool hst_is_last_thread(void)
