@@ -32,6 +32,10 @@ class DeletedOrReplaced(StoreCase):
         self.hosts = [self.host().do("start", "work 30", "flush", "work 5") for _ in range(2)]
 
     def assert_rounds_after_more_work(self, rounds):
+        self.assert_work_arrives(rounds)
+        self.assert_whole()
+
+    def assert_work_arrives(self, rounds):
         for _ in range(2):
             for host in self.hosts:
                 host.do("work 1", "flush")
@@ -40,7 +44,6 @@ class DeletedOrReplaced(StoreCase):
         self.hosts[1].do("work 10").kill()
         self.recover()
         self.assertEqual([self.rounds(host) for host in self.hosts], [rounds + 2, rounds + 12])
-        self.assert_whole()
         self.assert_all_recovered()
 
     def remove(self, *suffixes):
@@ -89,7 +92,12 @@ class DeletedOrReplaced(StoreCase):
         for host in self.hosts:
             host.do("flush", "work 100")
         backup.rename(self.db)
-        self.assert_rounds_after_more_work(30 + 100)
+        self.assert_work_arrives(30 + 100)
+        # The period that went with the replaced file is missed, and nothing else is wrong.
+        faults = {row["subject"]: row["first_fault"] for row in self.report("check", status=1)
+                  if row["faults"] != "0"}
+        self.assertEqual(faults.keys(), {"periods", "totals"})
+        self.assertIn("period 3 follows period 1", faults["periods"])
 
     def test_a_foreign_file_in_its_place_is_left_alone_until_it_goes(self):
         foreign = self.folder / "foreign"
