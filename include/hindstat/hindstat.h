@@ -208,21 +208,21 @@ HST_API void hst_watchdog_stop(hst_watchdog *watchdog) HST_OR_DISABLED()
  */
 HST_API int hst_child_ended(int pid, int wait_status) HST_OR_DISABLED(return 0)
 
-/* clang-format on */
-
 #if defined(HST_DISABLE) && defined(__GNUC__)
 #pragma GCC diagnostic pop
 #endif
 
 #if defined(__GNUC__) && !defined(HST_DISABLE)
-    /*
-     * Private. With these, a span makes no call while the recorder is off, and an add to a counter
-     * makes none while it is on. They bind no later library: a limit of 0 sends every add to it.
-     */
-    struct hst_private_thread {
+/*
+ * Private. With these, a span makes no call while the recorder is off, and an add to a counter
+ * makes none while it is on. They bind no later library: a limit of 0 sends every add to it.
+ */
+struct hst_private_thread {
     uint32_t limits[3];
     uint64_t **counters;
 };
+
+/* clang-format on */
 
 extern int hst_private_recording __attribute__((visibility("default")));
 extern __thread struct hst_private_thread *hst_private_self
@@ -232,8 +232,8 @@ static inline void hst_private_add(hst_counter *counter, uint64_t n)
 {
     const struct hst_private_thread *self = hst_private_self;
     uintptr_t place = (uintptr_t)counter;
-    if (__builtin_expect(place < __atomic_load_n(self->limits, __ATOMIC_RELAXED) && !(n >> 32),
-                         1)) {
+    uint32_t limit = __atomic_load_n(self->limits, __ATOMIC_RELAXED);
+    if (__builtin_expect(place < limit && !(n >> 32), 1)) {
         uint64_t *cell = __atomic_load_n(&self->counters[place], __ATOMIC_RELAXED);
         if (__builtin_expect(!!cell, 1)) {
             __atomic_store_n(cell, __atomic_load_n(cell, __ATOMIC_RELAXED) + n, __ATOMIC_RELAXED);
