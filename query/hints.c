@@ -100,6 +100,12 @@ static void try_pattern(const struct hst_series *series, void *context)
 
 int hst_note_unmatched_patterns(struct hst_task *task, unsigned types)
 {
+    return hst_note_unmatched_among(task, types, NULL, 0);
+}
+
+int hst_note_unmatched_among(struct hst_task *task, unsigned types,
+                             const struct hst_series *unstored, size_t count)
+{
     static const char *const homes[] = {
         [HST_COUNTER] = "a counter; see `hindstat deltas`",
         [HST_GAUGE] = "a gauge; see `hindstat gauges`",
@@ -113,6 +119,8 @@ int hst_note_unmatched_patterns(struct hst_task *task, unsigned types)
         int rc = hst_catalog_each_name(&task->catalog, try_pattern, &search, &task->err);
         if (rc < 0)
             return rc;
+        for (size_t i = 0; i < count; i++)
+            try_pattern(&unstored[i], &search);
         if (!search.is_found && search.other_type.present)
             hst_note(task, "'%.200s' names %s", pattern->text, homes[search.other_type.value]);
         else if (!search.is_found)

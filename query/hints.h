@@ -7,5 +7,8 @@
 int hst_settle_names(struct hst_task *task);
 /* Notes each pattern that matches no series of the types that have a bit in `types`. */
 int hst_note_unmatched_patterns(struct hst_task *task, unsigned types);
+/* The same, where there are series that no store has yet. */
+int hst_note_unmatched_among(struct hst_task *task, unsigned types,
+                             const struct hst_series *unstored, size_t count);
 /* Sets the exit status, and says what the stores do have. `what` is a plural. Returns 0. */
 int hst_explain_no_data(struct hst_task *task, const char *what);

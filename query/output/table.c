@@ -3,6 +3,7 @@
 #include "query/output/spelling.h"
 #include "store/base/text.h"
 
+#include <ctype.h>
 #include <langinfo.h>
 #include <libsmartcols.h>
 #include <locale.h>
@@ -112,7 +113,7 @@ static void add_markdown_cell(struct hst_buffer *line, const char *text)
 {
     hst_buffer_add_text(line, "| ");
     for (const char *at = text; *at; at++) {
-        bool is_inside_word = at > text && at[1] && !strchr(" _.", at[-1]) && !strchr(" _.", at[1]);
+        bool is_inside_word = at > text && isalnum((uint8_t)at[-1]) && isalnum((uint8_t)at[1]);
         if (strchr("\\`*[]<>|~&$", *at) || (*at == '_' && !is_inside_word))
             hst_buffer_add_char(line, '\\');
         hst_buffer_add_char(line, *at);

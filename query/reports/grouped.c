@@ -79,6 +79,15 @@ static const char *amount(struct hst_task *task, hst_int128 count)
     return hst_spelt(&task->arena, hst_integer(count), HST_AMOUNT);
 }
 
+static void note_coarse_ranges(struct hst_task *task, const struct hst_coverage *coverage)
+{
+    if (coverage->too_coarse)
+        hst_note(task,
+                 "warning: %" PRId64 " stored range%s coarser than was asked; each counts where it "
+                 "starts",
+                 coverage->too_coarse, coverage->too_coarse == 1 ? " is" : "s are");
+}
+
 void hst_note_coverage(struct hst_task *task, const struct hst_coverage *coverage)
 {
     struct hst_short_text start = hst_format_local(coverage->start_ns);
@@ -90,11 +99,7 @@ void hst_note_coverage(struct hst_task *task, const struct hst_coverage *coverag
              hst_plural(coverage->runs), start.text, end.text + (is_one_day ? date_length : 0));
     hst_array_each (loss, &coverage->losses)
         hst_note(task, "warning: these runs lost %s: %s", loss->cause, amount(task, loss->count));
-    if (coverage->too_coarse)
-        hst_note(task,
-                 "warning: %" PRId64 " stored range%s coarser than was asked; each counts where it "
-                 "starts",
-                 coverage->too_coarse, coverage->too_coarse == 1 ? " is" : "s are");
+    note_coarse_ranges(task, coverage);
     if (coverage->damaged)
         hst_note(task,
                  "warning: the last period of %" PRId64 " run%s was damaged; see `hindstat "
@@ -134,10 +139,12 @@ int hst_report_cells(struct hst_task *task, const struct hst_cell_report *report
         rc = hst_scan(&task->catalog, &request, &scan, &task->err);
     if (rc == 0)
         rc = put_cells(task, report, &scan);
-    if (rc == 0 && hst_result_rows(&task->result))
+    if (rc == 0 && hst_result_rows(&task->result)) {
         hst_note_coverage(task, &scan.coverage);
-    else if (rc == 0)
+    } else if (rc == 0) {
+        note_coarse_ranges(task, &scan.coverage);
         hst_explain_no_data(task, report->what);
+    }
     hst_scan_free(&scan);
     return rc;
 }

@@ -73,6 +73,19 @@ int hst_add_stored_moment(struct hst_task *task, const struct hst_stored_run *ru
     return keep(task, &moment, rc, moments);
 }
 
+int hst_note_unmatched_in_moments(struct hst_task *task, unsigned types, const hst_moments *moments)
+{
+    HST_ARRAY(struct hst_series) all = {0};
+    bool has_all = true;
+    hst_array_each (moment, moments)
+        hst_array_each (series, &moment->snapshot.series)
+            has_all = has_all && hst_array_push(&all, *series);
+    int rc = has_all ? hst_note_unmatched_among(task, types, all.items, all.count)
+                     : hst_fail_memory(&task->err);
+    hst_array_free(&all);
+    return rc;
+}
+
 void hst_moments_free(hst_moments *moments)
 {
     hst_array_each (moment, moments)

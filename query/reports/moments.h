@@ -17,6 +17,9 @@ int hst_add_live_moments(struct hst_task *task, hst_moments *moments);
 /* Appends the end of the run's last period that starts before `until_ns`, if it has one. */
 int hst_add_stored_moment(struct hst_task *task, const struct hst_stored_run *run, int64_t until_ns,
                           hst_moments *moments);
+/* hst_note_unmatched_patterns, with the names in these moments too. */
+int hst_note_unmatched_in_moments(struct hst_task *task, unsigned types,
+                                  const hst_moments *moments);
 void hst_moments_free(hst_moments *moments);
 
 /* NULL if it is not declared. */

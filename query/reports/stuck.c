@@ -121,7 +121,8 @@ static int run(struct hst_task *task)
         hst_array_each (series, &moment->snapshot.series)
             covers_some = covers_some || hst_moment_chosen_series(task, moment, series->number);
     }
-    if (rc == 0 && !covers_some && (rc = hst_note_unmatched_patterns(task, 1U << HST_OP)) == 0)
+    if (rc == 0 && !covers_some &&
+        (rc = hst_note_unmatched_in_moments(task, 1U << HST_OP, &moments)) == 0)
         hst_explain_no_data(task, "such process");
     else if (rc == 0 && !hst_result_rows(&task->result))
         hst_note(task, least_age_ns ? "no open span is that old" : "no span is open");

@@ -144,6 +144,9 @@ static int fill_result(struct hst_task *task)
         processes += hst_filter_may_match_run(&task->filter, &moment->snapshot.run);
         rc = rc < 0 ? rc : put_process(task, moment);
     }
+    if (rc == 0 && processes && !hst_result_rows(&task->result))
+        rc = hst_note_unmatched_in_moments(task, ~0U, &moments);
+    hst_catalog_release(&task->catalog);
     hst_moments_free(&moments);
     return rc < 0 ? rc : processes;
 }
@@ -180,6 +183,9 @@ static int run(struct hst_task *task)
         int processes = fill_result(task);
         if (processes <= 0)
             return processes < 0 ? processes : hst_no_data(task, "found no live process");
+        if (!hst_result_rows(&task->result))
+            return hst_no_data(task, "no such series has moved in %d live process%s", processes,
+                               processes == 1 ? "" : "es");
         hst_note(task, "%d live process%s, each since its last stored period", processes,
                  processes == 1 ? "" : "es");
         return 0;
