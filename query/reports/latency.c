@@ -1,4 +1,5 @@
 #include "query/reports/grouped.h"
+#include "query/reports/traces/exact.h"
 #include "query/stores.h"
 #include "store/base/text.h"
 
@@ -15,7 +16,7 @@ static const struct hst_column columns[] = {
     {"total_ns", HST_DURATION, .help = "their sum; exact, as are the count, min and max"},
     {"min_ns", HST_DURATION, .help = "the fastest"},
     {"mean_ns", HST_DURATION, .help = "to the nearest nanosecond"},
-    {"pN_ns", HST_DURATION, .help = "the value at the nearest rank, within 1%"},
+    {"pN_ns", HST_DURATION, .help = "the value at the nearest rank; within 1% unless --exact"},
     {"max_ns", HST_DURATION, .help = "the slowest"},
     {0},
 };
@@ -64,46 +65,103 @@ static void declare(struct hst_task *task, const struct percentiles *percentiles
     hst_order_by(task, "name");
 }
 
+/* Of a group's timed calls: from their spans with --exact, and otherwise from their histogram. */
+struct figures {
+    hst_int128 count;
+    struct hst_sample_summary summary;
+    int64_t percentiles_ns[PERCENTILES_MAX];
+};
+
+struct question {
+    struct percentiles percentiles;
+    struct hst_exact *exact; /* Or NULL. */
+};
+
+static void estimate(const struct hst_op_cell *op, const struct percentiles *percentiles,
+                     struct figures *out)
+{
+    out->count = op->timed.count;
+    out->summary = (struct hst_sample_summary){op->total_ns, op->timed.min, op->timed.max};
+    for (size_t i = 0; out->count && i < percentiles->count; i++)
+        out->percentiles_ns[i] = hst_histogram_percentile(&op->timed, percentiles->of[i]);
+}
+
+static void measure(struct hst_sample *sample, const struct percentiles *percentiles,
+                    struct figures *out)
+{
+    if (!sample || !sample->values.count)
+        return;
+    out->count = sample->values.count;
+    out->summary = hst_sample_summarise(sample);
+    for (size_t i = 0; i < percentiles->count; i++)
+        out->percentiles_ns[i] = hst_sample_percentile(sample, percentiles->of[i]);
+}
+
 /* With --every, a bucket in which a timed op was idle is a row, so that the gap shows. */
 static void put_rows(struct hst_task *task, const struct hst_cell *cell, const void *context)
 {
-    const struct percentiles *percentiles = context;
-    const struct hst_histogram *timed = &cell->op->timed;
-    if (!timed->count && !task->grouping.every_ns)
+    const struct question *question = context;
+    const struct percentiles *percentiles = &question->percentiles;
+    struct figures figures = {0};
+    if (question->exact)
+        measure(hst_exact_sample(question->exact, task, cell), percentiles, &figures);
+    else
+        estimate(cell->op, percentiles, &figures);
+    if (!figures.count && !task->grouping.every_ns)
         return;
     struct hst_result *result = &task->result;
-    hst_int128 total_ns = cell->op->total_ns;
+    hst_int128 total_ns = figures.summary.total;
     hst_put_group(task, cell->keys, cell->time_ns);
-    hst_put(result, hst_text(cell->name), hst_integer(timed->count), hst_integer(total_ns));
-    if (!timed->count) {
+    hst_put(result, hst_text(cell->name), hst_integer(figures.count), hst_integer(total_ns));
+    if (!figures.count) {
         for (size_t i = 0; i < percentiles->count + 3; i++)
             hst_put(result, HST_MISSING);
         return;
     }
-    hst_put(result, hst_integer(timed->min),
-            hst_integer((total_ns + timed->count / 2) / timed->count));
+    hst_put(result, hst_integer(figures.summary.min),
+            hst_integer((total_ns + figures.count / 2) / figures.count));
     for (size_t i = 0; i < percentiles->count; i++)
-        hst_put(result, hst_integer(hst_histogram_percentile(timed, percentiles->of[i])));
-    hst_put(result, hst_integer(timed->max));
+        hst_put(result, hst_integer(figures.percentiles_ns[i]));
+    hst_put(result, hst_integer(figures.summary.max));
 }
 
-static int run(struct hst_task *task)
+static int report(struct hst_task *task, const struct question *question)
 {
-    struct percentiles percentiles = {0};
-    int rc = parse_percentiles(task, &percentiles);
-    if (rc < 0 || (rc = hst_open_stores(task)) < 0)
-        return rc;
-    declare(task, &percentiles);
     return hst_report_cells(task, &(struct hst_cell_report){.type = HST_OP,
                                                             .what = "timed calls",
                                                             .with_histograms = true,
                                                             .needs_timed_call = true,
                                                             .put_rows = put_rows,
-                                                            .context = &percentiles});
+                                                            .context = question});
+}
+
+static int report_exactly(struct hst_task *task, const struct percentiles *percentiles)
+{
+    struct hst_exact exact;
+    int rc = hst_exact_read(task, &exact);
+    size_t earlier_notes = task->notes.size;
+    if (rc == 0)
+        rc = report(task, &(struct question){*percentiles, &exact});
+    if (rc == 0 && (rc = hst_exact_check(&exact, task)) < 0)
+        task->notes.size = earlier_notes; /* They are about an answer that is not given. */
+    hst_exact_free(&exact);
+    return rc;
+}
+
+static int run(struct hst_task *task)
+{
+    struct question question = {0};
+    int rc = parse_percentiles(task, &question.percentiles);
+    if (rc < 0 || (rc = hst_open_stores(task)) < 0)
+        return rc;
+    declare(task, &question.percentiles);
+    return hst_option_value(task, "exact") ? report_exactly(task, &question.percentiles)
+                                           : report(task, &question);
 }
 
 static const struct hst_option options[] = {
     {"percentiles", "N,...", "in place of 50,90,99,99.9", 'p'},
+    {"exact", NULL, "read every stored span, and refuse if some are missing", 0},
     {0},
 };
 
@@ -114,7 +172,8 @@ const struct hst_command hst_command_latency = {
                    "averaged.",
     .examples = "latency --since 1h --sort -p99\n"
                 "latency 'kv.*' --by node --where outcome=ok\n"
-                "latency request.serve --every 1d -p 50,99.99 -o trend.csv\n",
+                "latency request.serve --every 1d -p 50,99.99 -o trend.csv\n"
+                "latency --exact --where kind=kernel\n",
     .takes = HST_AGGREGATES,
     .options = options,
     .columns = columns,
