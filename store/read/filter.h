@@ -20,6 +20,7 @@ struct hst_filter {
     HST_ARRAY(struct hst_pattern) patterns; /* None means all names. */
     HST_ARRAY(struct hst_condition) conditions;
     int64_t since_ns, until_ns; /* A period counts where it starts. */
+    int64_t warmup_ns;          /* Periods that start this early in their run are left out. */
 };
 
 #define HST_FILTER_ALL ((struct hst_filter){.since_ns = INT64_MIN, .until_ns = INT64_MAX})

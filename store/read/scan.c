@@ -268,6 +268,10 @@ static int read_run(struct scanner *scanner, struct hst_catalog *catalog,
     scanner->run = &run->run;
     scanner->choice.taken.count = 0;
     scanner->choice.cut_period = 0;
+    const struct hst_filter *filter = scanner->request->filter;
+    if (filter->warmup_ns)
+        scanner->choice.since_ns =
+            HST_MAX(filter->since_ns, hst_add(run->run.start_ns, filter->warmup_ns));
     for (const struct hst_stored_run *copy = run; copy; copy = copy->next_copy) {
         int rc = hst_catalog_store(catalog, copy->store, &scanner->store, err);
         if (rc < 0)
