@@ -19,6 +19,7 @@ enum hst_style {
     HST_DURATION, /* Nanoseconds. */
     HST_BYTES,
     HST_RATIO,
+    HST_CHANGE, /* A ratio with a sign: 0.25 is +25%. */
     HST_TIME, /* Nanoseconds since the epoch. */
 };
 

@@ -79,6 +79,8 @@ static void spell_number(struct hst_buffer *out, const struct hst_value *value)
         hst_buffer_add_text(out, hst_format_size(number).text);
     else if (value->style == HST_RATIO)
         spell_ratio(out, number);
+    else if (value->style == HST_CHANGE)
+        hst_buffer_printf(out, fabs(number) < 0.9995 ? "%+.1f%%" : "%+.0f%%", number * 100);
     else if (is_real)
         (value->style == HST_AMOUNT ? spell_amount : spell_exact_real)(out, number);
     else if (value->style == HST_TIME)
