@@ -4,8 +4,8 @@
  *
  * (1) A segment whose store was deleted or replaced is an orphan. Only a recorder with the same
  *     path in the same folder can tell, since others may see different files. It keeps the latest.
- * (2) Any other segment that nobody has taken goes a week after the death, if its store is not to
- * be seen. (3) While too many wait for a store that cannot be written, new runs do without a file.
+ * (2) Any other segment goes a week after the death, if its store is not to be seen.
+ * (3) While too many wait for a store that cannot be written, new runs do without a file.
  */
 #include "recorder/recovery.h"
 
