@@ -28,3 +28,16 @@ static inline uint64_t lognormal(unsigned short state[3], double median)
     double radius = sqrt(-2 * log(1 - erand48(state)));
     return (uint64_t)(median * exp(radius * cos(2 * M_PI * erand48(state))));
 }
+
+static inline void get_numbered_handles(hst_counter **counters, int counter_count, hst_op **ops,
+                                        int op_count)
+{
+    for (int i = 0; i < counter_count || i < op_count; i++) {
+        char labels[32];
+        snprintf(labels, sizeof(labels), "number=%d", i);
+        if (i < counter_count)
+            counters[i] = hst_counter_get("bench.counter", labels);
+        if (i < op_count)
+            ops[i] = hst_op_get("bench.op", labels);
+    }
+}

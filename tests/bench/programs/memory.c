@@ -47,17 +47,6 @@ static void *work(void *number)
     return NULL;
 }
 
-static void get_handles(void)
-{
-    for (int i = 0; i < COUNTERS; i++) {
-        char labels[32];
-        snprintf(labels, sizeof(labels), "number=%d", i);
-        counters[i] = hst_counter_get("bench.counter", labels);
-        if (i < OPS)
-            ops[i] = hst_op_get("bench.op", labels);
-    }
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -71,7 +60,7 @@ int main(int argc, char **argv)
 
     long before_kib = status_kib("VmRSS:");
     must(hst_start(NULL));
-    get_handles();
+    get_numbered_handles(counters, COUNTERS, ops, OPS);
     for (long period = 0; period < periods; period++) {
         pthread_barrier_wait(&barrier);
         pthread_barrier_wait(&barrier);
