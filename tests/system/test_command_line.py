@@ -75,7 +75,8 @@ class Mistakes(HostCase):
 class Config(HostCase):
     def test_it_says_where_each_setting_comes_from(self):
         (self.folder / "h.yaml").write_text("trace: incidents\nperiod: 2s\n")
-        rows = {row["key"]: (row["value"], row["origin"]) for row in self.report("config", "h.yaml")}
+        rows = {row["key"]: (row["value"], row["origin"])
+                for row in self.report("config", "h.yaml")}
         self.assertEqual([rows["trace"], rows["period"], rows["max_size"]], [
             ("incidents", "h.yaml:1"), ("1d", "HINDSTAT_PERIOD"), ("4GiB", "default")])
 
@@ -90,7 +91,8 @@ class Check(HostCase):
         host.finish()
 
     def faults(self, status):
-        return {row["subject"] for row in self.report("check", status=status) if row["faults"] != "0"}
+        rows = self.report("check", status=status)
+        return {row["subject"] for row in rows if row["faults"] != "0"}
 
     def test_it_finds_a_wrong_count_and_a_damaged_blob(self):
         self.assertEqual(self.faults(0), set())

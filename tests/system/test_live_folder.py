@@ -132,8 +132,8 @@ class Trust(tally.Case):
         host = self.host(env={"HINDSTAT_LIVE_DIR": str(self.elsewhere / "new")},
                          preexec_fn=lambda: os.umask(0))
         host.do("start")
-        self.assertEqual([path.stat().st_mode & 0o777 for path in sorted(self.elsewhere.rglob("*"))],
-                         [0o700, 0o600])
+        modes = [path.stat().st_mode & 0o777 for path in sorted(self.elsewhere.rglob("*"))]
+        self.assertEqual(modes, [0o700, 0o600])
 
     def test_a_segment_of_another_user(self):
         self.give_away(self.segment)

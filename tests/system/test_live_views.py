@@ -25,8 +25,9 @@ class Stuck(HostCase):
             asked = time.monotonic_ns()
             rows = self.report("stuck")
         self.assertEqual(list(rows[0])[:6], "node pid thread name age_ns id".split())
-        self.assertEqual(pick(rows, "pid", "thread", "name", "id"), [
-            (str(host.pid), str(host.pid), "step", "7"), (str(host.pid), str(host.pid), "copy", "")])
+        pid = str(host.pid)
+        self.assertEqual(pick(rows, "pid", "thread", "name", "id"),
+                         [(pid, pid, "step", "7"), (pid, pid, "copy", "")])
         self.assertLess(0.99 * (asked - begun), int(rows[1]["age_ns"]))
         self.assertLess(int(rows[0]["age_ns"]), 1.01 * (time.monotonic_ns() - before))
 

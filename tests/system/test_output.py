@@ -39,7 +39,8 @@ class Formats(OutputCase):
     AWKWARD = ['a,b', 'say "hi"', "two\nlines", "cr\rlf", "缓存", "\x1b[2J", "back\\slash", " pad "]
 
     def test_csv_and_json_give_back_the_very_text(self):
-        as_csv = csv.DictReader(io.StringIO(self.texts(self.AWKWARD, "--format", "csv"), newline=""))
+        written = self.texts(self.AWKWARD, "--format", "csv")
+        as_csv = csv.DictReader(io.StringIO(written, newline=""))
         as_json = json.loads(self.texts(self.AWKWARD, "--format", "json"))
         as_lines = map(json.loads, self.texts(self.AWKWARD, "--format", "jsonl").splitlines())
         for rows in (as_csv, as_json, as_lines):

@@ -78,7 +78,8 @@ class Process(HostCase):
             ("/sys/fs/cgroup/memory", groups["memory"], "usage_in_bytes", "limit_in_bytes")
             if "memory" in groups else ("/sys/fs/cgroup", groups.get("", "/"), "current", "max"))
         own = Path(root + path)
-        folders = [folder for folder in (own, *own.parents) if (folder / f"memory.{usage}").exists()]
+        folders = [folder for folder in (own, *own.parents)
+                   if (folder / f"memory.{usage}").exists()]
         if not folders:
             self.skipTest("no memory cgroup can be read here")
         limits = []
@@ -91,7 +92,8 @@ class Process(HostCase):
             self.column("SELECT last FROM gauges WHERE name = 'cgroup.memory_limit_bytes'"),
             sorted(limit for limit in limits if limit < 2**62)[:1])
         # Other processes move it, so only its order of size is known.
-        self.assertTrue(MIB < self.level("cgroup.memory_bytes") < PAGE * os.sysconf("SC_PHYS_PAGES"))
+        all_memory = PAGE * os.sysconf("SC_PHYS_PAGES")
+        self.assertTrue(MIB < self.level("cgroup.memory_bytes") < all_memory)
 
     def test_the_recorders_own_cost_is_stored(self):
         host = self.recording_host()

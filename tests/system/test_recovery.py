@@ -23,8 +23,8 @@ class Recovery(tally.Case):
         self.assertEqual(self.sql("""
             SELECT s.period, n.name, o.tid, o.depth, o.id FROM open_span_rows o
             JOIN slices s ON s.key = o.slice JOIN run_series r USING (run, series)
-            JOIN series_names n ON n.key = r.name ORDER BY n.name"""),
-            [(2, "t.request", host.pid, 0, 42), (2, "wait", host.pid, None, 77)])
+            JOIN series_names n ON n.key = r.name ORDER BY n.name"""), [
+                (2, "t.request", host.pid, 0, 42), (2, "wait", host.pid, None, 77)])
         self.assertEqual(self.sql("SELECT period, name FROM incident_rows"), [(2, "trigger\n")])
         self.assert_exact()
 
@@ -182,8 +182,8 @@ class Damage(tally.Case):
         segment = self.leave_dead_run("series 2", "work 100")
         content = segment.read_bytes()
         # Records start at a multiple of 64, less than 128 bytes before their names.
-        first, second = (struct.pack("I", (content.index(b'wide.op\0{"number":"%d"' % n) - 64) & ~63)
-                         for n in range(2))
+        names = (content.index(b'wide.op\0{"number":"%d"' % n) for n in range(2))
+        first, second = (struct.pack("I", (name - 64) & ~63) for name in names)
         self.assertEqual(content.count(first + second), 1)
         segment.write_bytes(content.replace(first + second, first + first))
         self.recover_damaged()

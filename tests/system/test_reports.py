@@ -49,8 +49,8 @@ class FleetCase(HostCase):
 
 class Latency(FleetCase):
     def test_it_merges_runs_periods_labels_and_outcomes(self):
-        values = sorted(n * scale + extra for scale in (1, 10)
-                        for n, extra in [(n, 0) for n in range(1, 11)] + [(10, 1), (11, 1), (13, 1)])
+        calls = [(n, 0) for n in range(1, 11)] + [(10, 1), (11, 1), (13, 1)]
+        values = sorted(n * scale + extra for scale in (1, 10) for n, extra in calls)
         self.assertEqual(self.report("latency"), [{
             "name": "kv.get", "count": "26", "total_ns": str(sum(values)), "min_ns": "1",
             "mean_ns": str(round(sum(values) / 26)), "p50_ns": str(values[12]),

@@ -246,7 +246,7 @@ class SqliteTraps(StoreCase):
 
     def test_a_host_that_opens_and_closes_the_store_itself_loses_no_commit(self):
         host = self.host().do("start", "work 10", "flush", "open-store")
-        self.change("SELECT * FROM runs")  # Believing itself alone, it deletes the WAL as it closes.
+        self.change("SELECT * FROM runs")  # Believing itself alone, it deletes the WAL.
         self.assertFalse(self.side("-wal").exists())
         host.do("work 10", "flush").kill()
         self.recover()
