@@ -20,7 +20,7 @@ enum hst_style {
     HST_BYTES,
     HST_RATIO,
     HST_CHANGE, /* A ratio with a sign: 0.25 is +25%. */
-    HST_TIME, /* Nanoseconds since the epoch. */
+    HST_TIME,   /* Nanoseconds since the epoch. */
 };
 
 enum hst_audience { HST_FOR_ALL, HST_FOR_PROGRAMS, HST_FOR_PEOPLE, HST_FOR_NOBODY };
