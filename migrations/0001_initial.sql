@@ -188,17 +188,20 @@ CREATE TABLE modules (
     UNIQUE (path, build_id)
 ) STRICT;
 
-CREATE TABLE frames (
+CREATE TABLE functions (
     key INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,
-    address INTEGER NOT NULL,
-    function TEXT NOT NULL,
-    UNIQUE (module, address, function)
+    name TEXT NOT NULL,
+    UNIQUE (module, name)
 ) STRICT;
 
+-- A function, called from an address in the innermost function of another stack.
 CREATE TABLE stacks (
     key INTEGER PRIMARY KEY,
-    frames TEXT NOT NULL UNIQUE -- A JSON array of frame keys, outermost first.
+    caller INTEGER NOT NULL, -- A lower key, or 0 for none.
+    address INTEGER NOT NULL,
+    function INTEGER NOT NULL REFERENCES functions,
+    UNIQUE (caller, address, function)
 ) STRICT;
 
 CREATE TABLE sample_rows (
@@ -209,6 +212,7 @@ CREATE TABLE sample_rows (
     stack INTEGER NOT NULL REFERENCES stacks,
     samples INTEGER NOT NULL,
     weight INTEGER NOT NULL,
+    hits BLOB NOT NULL, -- How the weight divides among the addresses of the innermost function.
     PRIMARY KEY (tier, slice, series, tid, stack)
 ) STRICT, WITHOUT ROWID;
 
@@ -307,12 +311,15 @@ JOIN series_names n ON n.key = rs.name;
 CREATE VIEW pmu_samples AS
 SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
        d.tid, n.name,
-       (SELECT coalesce(group_concat(iif(f.function = '', '[unknown]', f.function), ';'),
-                        '[unknown]')
-        FROM json_each(k.frames) j CROSS JOIN frames f ON f.key = j.value) AS stack,
+       (WITH RECURSIVE outward(next, text) AS (
+            SELECT d.stack, ''
+            UNION ALL
+            SELECT k.caller, ';' || iif(f.name = '', '[unknown]', f.name) || text
+            FROM outward CROSS JOIN stacks k ON k.key = next AND k.caller < k.key
+            CROSS JOIN functions f ON f.key = k.function)
+        SELECT substr(text, 2) FROM outward WHERE next = 0) AS stack,
        d.weight
 FROM finest_slices s
 CROSS JOIN sample_rows d ON d.tier = s.tier AND d.slice = s.slice
-JOIN stacks k ON k.key = d.stack
 JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series
 JOIN series_names n ON n.key = rs.name;

@@ -165,6 +165,6 @@ int hst_scan_losses(struct hst_task *task, const struct hst_filter *filter, stru
     only_losses.patterns.items = &lost;
     only_losses.patterns.count = 1;
     static const struct hst_grouping together;
-    struct hst_scan_request request = {HST_COUNTER, &only_losses, &together, false};
+    struct hst_scan_request request = {HST_COUNTER, &only_losses, .grouping = &together};
     return hst_scan(&task->catalog, &request, out, &task->err);
 }

@@ -1,9 +1,6 @@
 /* The one place where records are inserted. */
-#include "store/base/bytes.h"
 #include "store/base/numbers.h"
-#include "store/file/query.h"
-
-#include <inttypes.h>
+#include "store/file/samples.h"
 
 /* A snapshot on its way into a store. */
 struct adding {
@@ -82,17 +79,6 @@ static void advance_run(struct adding *adding)
                 sql_text(ending->damage));
 }
 
-/* The key of the row with these values, which is inserted if it is new. */
-static int64_t intern(struct hst_store *store, const char *find, const char *insert,
-                      const struct hst_parameter *values)
-{
-    struct hst_optional key = hst_first(store, hst_query_with(store, find, values));
-    if (key.present)
-        return key.value;
-    hst_first(store, hst_query_with(store, insert, values));
-    return sqlite3_last_insert_rowid(store->db);
-}
-
 static int64_t name_key(struct hst_store *store, const struct hst_series *series)
 {
     const struct hst_parameter identity[] = {
@@ -102,7 +88,7 @@ static int64_t name_key(struct hst_store *store, const struct hst_series *series
         sql_text(series->type == HST_OP ? hst_kind_names[series->kind] : ""),
         {0},
     };
-    return intern(
+    return hst_intern(
         store,
         "SELECT key FROM series_names WHERE name = ? AND labels = ? AND type = ? AND kind = ?",
         "INSERT INTO series_names (name, labels, type, kind) VALUES (?, ?, ?, ?)", identity);
@@ -219,60 +205,6 @@ static void add_rows(struct adding *adding)
                     sql_int(span->age_ns), sql_optional(span->id));
 }
 
-static int64_t frame_key(struct hst_store *store, const struct hst_frame *frame)
-{
-    int64_t module =
-        intern(store, "SELECT key FROM modules WHERE path = ? AND build_id = ?",
-               "INSERT INTO modules (path, build_id) VALUES (?, ?)",
-               (struct hst_parameter[]){sql_text(frame->module), sql_text(frame->build_id), {0}});
-    return intern(
-        store, "SELECT key FROM frames WHERE module = ? AND address = ? AND function = ?",
-        "INSERT INTO frames (module, address, function) VALUES (?, ?, ?)",
-        (struct hst_parameter[]){
-            sql_int(module), sql_int((int64_t)frame->address), sql_text(frame->function), {0}});
-}
-
-static void add_sample(struct adding *adding, const struct hst_sample_row *sample,
-                       const int64_t *frame_keys, struct hst_buffer *json)
-{
-    hst_buffer_clear(json);
-    hst_buffer_add_char(json, '[');
-    for (size_t i = 0; i < sample->depth; i++)
-        hst_buffer_printf(json, "%s%" PRId64, i ? "," : "", frame_keys[sample->stack[i]]);
-    hst_buffer_add_char(json, ']');
-    const char *frames = hst_buffer_text(json);
-    if (json->failed)
-        hst_store_fail_memory(adding->store);
-    int64_t stack = intern(adding->store, "SELECT key FROM stacks WHERE frames = ?",
-                           "INSERT INTO stacks (frames) VALUES (?)",
-                           (struct hst_parameter[]){sql_text(frames), {0}});
-    hst_run_sql(adding->store,
-                "INSERT INTO sample_rows (tier, slice, series, tid, stack, samples, weight)"
-                " VALUES (?, ?, ?, ?, ?, ?6, ?7) ON CONFLICT DO UPDATE SET samples = samples + ?6,"
-                " weight = min(weight, 9223372036854775807 - ?7) + ?7",
-                SLICE_KEY(adding), sql_int(sample->series), sql_int(sample->tid), sql_int(stack),
-                sql_int(sample->samples), sql_int(sample->weight));
-}
-
-static void add_samples(struct adding *adding)
-{
-    const struct hst_snapshot *snapshot = adding->snapshot;
-    if (!snapshot->samples.count)
-        return;
-    int64_t *frame_keys = calloc(snapshot->frames.count + 1, sizeof(*frame_keys));
-    if (!frame_keys) {
-        hst_store_fail_memory(adding->store);
-        return;
-    }
-    for (size_t i = 0; i < snapshot->frames.count; i++)
-        frame_keys[i] = frame_key(adding->store, &snapshot->frames.items[i]);
-    struct hst_buffer json = {0};
-    hst_array_each (sample, &snapshot->samples)
-        add_sample(adding, sample, frame_keys, &json);
-    hst_buffer_free(&json);
-    free(frame_keys);
-}
-
 static void add_blocks_and_incidents(struct adding *adding)
 {
     const struct hst_snapshot *snapshot = adding->snapshot;
@@ -320,7 +252,7 @@ int hst_store_add(struct hst_store *store, const struct hst_snapshot *snapshot,
     if (snapshot->closes_period) {
         add_slice(&adding);
         add_rows(&adding);
-        add_samples(&adding);
+        hst_add_samples(store, snapshot, adding.slice);
     }
     add_blocks_and_incidents(&adding);
     advance_run(&adding);

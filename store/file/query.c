@@ -147,6 +147,16 @@ struct hst_optional hst_first(struct hst_store *store, sqlite3_stmt *rows)
     return first;
 }
 
+int64_t hst_intern(struct hst_store *store, const char *find, const char *insert,
+                   const struct hst_parameter *values)
+{
+    struct hst_optional key = hst_first(store, hst_query_with(store, find, values));
+    if (key.present)
+        return key.value;
+    hst_first(store, hst_query_with(store, insert, values));
+    return sqlite3_last_insert_rowid(store->db);
+}
+
 void hst_script(struct hst_store *store, const char *sql)
 {
     int rc = store->failure.code ? SQLITE_OK : sqlite3_exec(store->db, sql, NULL, NULL, NULL);

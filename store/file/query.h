@@ -80,6 +80,9 @@ sqlite3_stmt *hst_query_with(struct hst_store *store, const char *sql,
 bool hst_next(struct hst_store *store, sqlite3_stmt *rows);
 /* Runs the statement, and gives the first column of its first row. */
 struct hst_optional hst_first(struct hst_store *store, sqlite3_stmt *rows);
+/* The key of the row with these values, which is inserted if it is new. */
+int64_t hst_intern(struct hst_store *store, const char *find, const char *insert,
+                   const struct hst_parameter *values);
 /* Runs statements that have no parameters, and does not cache them. */
 void hst_script(struct hst_store *store, const char *sql);
 

@@ -7,6 +7,7 @@
 #include "store/base/calendar.h"
 #include "store/read/cell_index.h"
 #include "store/read/losses.h"
+#include "store/read/profile.h"
 #include "store/read/rows.h"
 #include "store/read/totals.h"
 
@@ -26,6 +27,7 @@ struct scanner {
     /* Of the copy of the run that is being read. */
     struct hst_store *store;
     const struct hst_run *run;
+    size_t store_index;
     int64_t run_key;
     hst_series_list series;
     HST_ARRAY(struct series_cells) cells;  /* Of each series, in this stretch. */
@@ -116,11 +118,23 @@ static void read_rows(struct scanner *scanner, const struct hst_chosen_slice *ch
     }
 }
 
+static void read_samples(struct scanner *scanner, const struct hst_chosen_slice *chosen)
+{
+    hst_array_each (series, &scanner->series) {
+        struct hst_profile_source source = {scanner->store,   scanner->store_index,
+                                            scanner->run_key, chosen->slice.tier,
+                                            chosen->key,      series->series.number};
+        hst_profile_add(scanner->request->profile, &source, cell_of(scanner, series, -1));
+    }
+}
+
 static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *chosen)
 {
     const hst_series_list *list = &scanner->series;
     scanner->reached_ns = HST_MAX(scanner->reached_ns, chosen->slice.end_ns);
-    if (list->count > FEW_SERIES)
+    if (scanner->request->type == HST_PMU_SAMPLE)
+        read_samples(scanner, chosen);
+    else if (list->count > FEW_SERIES)
         read_rows(scanner, chosen, &list->items[0], &list->items[list->count - 1]);
     else
         hst_array_each (series, list)
@@ -250,6 +264,7 @@ static void read_copy(struct scanner *scanner, const struct hst_stored_run *copy
             scanner->series.items[kept++] = *series;
     scanner->series.count = kept;
 
+    scanner->store_index = copy->store;
     scanner->run_key = copy->key;
     scanner->slices.count = 0;
     if (kept)
@@ -315,6 +330,7 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
     hst_array_each (cell, &out->cells)
         hst_cell_finish(*cell);
 
+    hst_profile_end_scan(request->profile);
     hst_cell_index_free(&scanner.index);
     hst_array_free(&scanner.choice.taken);
     hst_array_free(&scanner.series);

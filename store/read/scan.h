@@ -20,6 +20,7 @@ struct hst_scan_request {
     const struct hst_filter *filter;
     const struct hst_grouping *grouping; /* NULL: a cell for each run, period and series. */
     bool with_histograms;
+    struct hst_profile *profile; /* Takes the samples; see profile.h. */
 };
 
 struct hst_loss {

@@ -1,6 +1,7 @@
 #include "store/read/verify.h"
 
 #include "store/base/text.h"
+#include "store/file/samples.h"
 #include "store/model/histogram.h"
 #include "store/model/trace_block.h"
 #include "store/read/rows.h"
@@ -184,6 +185,22 @@ static void verify_blocks(struct hst_store *store, struct hst_verification *resu
     hst_array_free(&events);
 }
 
+static void verify_samples(struct hst_store *store, struct hst_verification *result)
+{
+    hst_hit_list hits = {0};
+    sqlite3_stmt *row = hst_query(store, HST_SELECT_SAMPLES);
+    for (; hst_next(store, row); result->checked++, hits.count = 0) {
+        hst_read_hits(store, row, &hits);
+        if (was_damaged(store))
+            fault(result, "the addresses in a row of samples disagree with its weight");
+    }
+    hst_array_free(&hits);
+    row = hst_query(store, "SELECT key FROM stacks WHERE caller >= key"
+                           " OR (caller AND caller NOT IN (SELECT key FROM stacks))");
+    while (hst_next(store, row))
+        fault(result, "stack %" PRId64 " lacks its caller", (int64_t)sqlite3_column_int64(row, 0));
+}
+
 int hst_store_verify(struct hst_store *store, struct hst_verification out[HST_VERIFICATIONS],
                      struct hst_error *err)
 {
@@ -197,6 +214,7 @@ int hst_store_verify(struct hst_store *store, struct hst_verification out[HST_VE
         {"totals", verify_totals},
         {"histograms", verify_histograms},
         {"trace blocks", verify_blocks},
+        {"samples", verify_samples},
     };
     for (size_t i = 0; i < HST_VERIFICATIONS; i++) {
         out[i] = (struct hst_verification){.subject = steps[i].subject};

@@ -3,7 +3,7 @@
 
 #include "store/file/store.h"
 
-enum { HST_VERIFICATIONS = 6 };
+enum { HST_VERIFICATIONS = 7 };
 
 struct hst_verification {
     const char *subject;

@@ -51,6 +51,8 @@ static const struct damage {
     bool stops_a_scan; /* Of ops. */
 } damages[] = {
     {"DELETE FROM slices WHERE period = 3", "pages", "missing row of slices", false},
+    {"UPDATE sample_rows SET hits = x'0003'", "samples", "disagree with its weight", false},
+    {"UPDATE stacks SET caller = key", "samples", "lacks its caller", false},
     {"DELETE FROM stacks", "pages", "missing row of stacks", false},
     {"UPDATE run_rows SET state = 'lost'", "names", "damaged state or labels", true},
     {"UPDATE run_rows SET labels = '{'", "names", "damaged state or labels", true},

@@ -1,0 +1,170 @@
+#include "store/file/samples.h"
+
+struct hst_stored_call {
+    int64_t key, function;
+    uint64_t from;
+};
+
+void hst_read_hits(struct hst_store *store, sqlite3_stmt *row, hst_hit_list *hits)
+{
+    const void *blob = sqlite3_column_blob(row, 5);
+    int rc = hst_hits_decode(blob, (size_t)sqlite3_column_bytes(row, 5),
+                             sqlite3_column_int64(row, 4), hits);
+    hst_store_check_decoded(store, rc, "a row of samples");
+}
+
+static bool remember(struct hst_stack_reader *reader, struct hst_map *map, int64_t key,
+                     const void *value)
+{
+    const int64_t *kept = value ? hst_arena_copy(&reader->keys, &key, sizeof(key)) : NULL;
+    return kept && hst_map_put(map, kept, sizeof(key), (void *)value);
+}
+
+static const struct hst_function *read_function(struct hst_store *store,
+                                                struct hst_stack_reader *reader,
+                                                struct hst_call_tree *tree, int64_t key)
+{
+    const struct hst_function *function = hst_map_get(&reader->functions, &key, sizeof(key));
+    if (function)
+        return function;
+    sqlite3_stmt *row = hst_query(store,
+                                  "SELECT name, path, build_id FROM functions f"
+                                  " CROSS JOIN modules m ON m.key = module WHERE f.key = ?",
+                                  sql_int(key));
+    while (hst_next(store, row)) {
+        function = hst_tree_function(tree, hst_column_text(row, 0), hst_column_text(row, 1),
+                                     hst_column_text(row, 2));
+        if (!remember(reader, &reader->functions, key, function))
+            hst_store_fail_memory(store);
+    }
+    if (!function)
+        hst_store_fail_damaged(store, "the name of a sampled function");
+    return function;
+}
+
+/* Fills the path with the calls that are not read yet, innermost first. Gives the one above. */
+static const struct hst_call *climb(struct hst_store *store, struct hst_stack_reader *reader,
+                                    int64_t key)
+{
+    const struct hst_call *known;
+    reader->path.count = 0;
+    while (!(known = hst_map_get(&reader->calls, &key, sizeof(key)))) {
+        sqlite3_stmt *row = hst_query(store,
+                                      "SELECT caller, address, function FROM stacks"
+                                      " WHERE key = ? AND caller < key",
+                                      sql_int(key));
+        if (!hst_next(store, row)) {
+            hst_store_fail_damaged(store, "a sampled stack");
+            break;
+        }
+        struct hst_stored_call stored = {key, sqlite3_column_int64(row, 2),
+                                         (uint64_t)sqlite3_column_int64(row, 1)};
+        if (!hst_array_push(&reader->path, stored))
+            hst_store_fail_memory(store);
+        key = sqlite3_column_int64(row, 0);
+        sqlite3_reset(row);
+        if (!key)
+            break;
+    }
+    return known;
+}
+
+const struct hst_call *hst_read_stack(struct hst_store *store, struct hst_stack_reader *reader,
+                                      struct hst_call_tree *tree, int64_t key)
+{
+    const struct hst_call *call = climb(store, reader, key);
+    for (size_t i = reader->path.count; i-- > 0 && !store->failure.code;) {
+        const struct hst_stored_call *stored = &reader->path.items[i];
+        call = hst_tree_call(tree, call, stored->from,
+                             read_function(store, reader, tree, stored->function));
+        if (!remember(reader, &reader->calls, stored->key, call))
+            hst_store_fail_memory(store);
+    }
+    return store->failure.code ? NULL : call;
+}
+
+void hst_stack_reader_free(struct hst_stack_reader *reader)
+{
+    hst_map_free(&reader->calls);
+    hst_map_free(&reader->functions);
+    hst_array_free(&reader->path);
+    hst_arena_free(&reader->keys);
+}
+
+struct loading {
+    struct hst_snapshot *snapshot;
+    struct hst_call_tree tree;
+    HST_ARRAY(struct hst_frame) functions; /* Those of the tree, with the snapshot's texts. */
+    HST_ARRAY(uint32_t) call_sites;        /* For each call, the frame of its caller. */
+};
+
+static bool add_frame(struct loading *loading, const struct hst_function *function,
+                      uint64_t address)
+{
+    struct hst_arena *arena = &loading->snapshot->arena;
+    while (loading->functions.count <= function->number) {
+        const struct hst_function *next = loading->tree.functions.items[loading->functions.count];
+        struct hst_frame copy = {hst_arena_text(arena, next->name),
+                                 hst_arena_text(arena, next->module),
+                                 hst_arena_text(arena, next->build_id), 0};
+        if (arena->failed || !hst_array_push(&loading->functions, copy))
+            return false;
+    }
+    struct hst_frame frame = loading->functions.items[function->number];
+    frame.address = address;
+    return hst_array_push(&loading->snapshot->frames, frame);
+}
+
+static bool add_call_sites(struct loading *loading)
+{
+    while (loading->call_sites.count < loading->tree.calls.count) {
+        const struct hst_call *call = loading->tree.calls.items[loading->call_sites.count];
+        if (!hst_array_push(&loading->call_sites, (uint32_t)loading->snapshot->frames.count) ||
+            (call->caller && !add_frame(loading, call->caller->function, call->from)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_hit(struct loading *loading, struct hst_sample_row sample,
+                    const struct hst_call *call, const struct hst_hit *hit)
+{
+    struct hst_snapshot *snapshot = loading->snapshot;
+    size_t depth = sample.depth = hst_call_depth(call);
+    uint32_t *stack = hst_arena_alloc(&snapshot->arena, depth * sizeof(*stack));
+    if (!stack || !add_call_sites(loading) || !add_frame(loading, call->function, hit->address))
+        return false;
+    stack[--depth] = (uint32_t)snapshot->frames.count - 1;
+    for (; call->caller; call = call->caller)
+        stack[--depth] = loading->call_sites.items[call->number];
+    sample.stack = stack;
+    sample.weight = hit->weight;
+    return hst_array_push(&snapshot->samples, sample);
+}
+
+void hst_load_samples(struct hst_store *store, enum hst_tier tier, int64_t slice,
+                      struct hst_snapshot *snapshot)
+{
+    struct loading loading = {.snapshot = snapshot};
+    struct hst_stack_reader reader = {0};
+    hst_hit_list hits = {0};
+    sqlite3_stmt *row = hst_query(store, HST_SELECT_SAMPLES " WHERE tier = ? AND slice = ?",
+                                  sql_int(tier), sql_int(slice));
+    for (; hst_next(store, row); hits.count = 0) {
+        struct hst_sample_row sample = {.series = (uint32_t)sqlite3_column_int64(row, 0),
+                                        .tid = sqlite3_column_int64(row, 1),
+                                        .samples = sqlite3_column_int64(row, 3)};
+        hst_read_hits(store, row, &hits);
+        const struct hst_call *call =
+            hst_read_stack(store, &reader, &loading.tree, sqlite3_column_int64(row, 2));
+        /* Samples are counted by stack, so the first address takes them all. */
+        for (size_t i = 0; call && i < hits.count; i++, sample.samples = 0)
+            if (!add_hit(&loading, sample, call, &hits.items[i]))
+                hst_store_fail_memory(store);
+    }
+    hst_array_free(&hits);
+    hst_stack_reader_free(&reader);
+    hst_tree_free(&loading.tree);
+    hst_array_free(&loading.functions);
+    hst_array_free(&loading.call_sites);
+}
