@@ -52,9 +52,9 @@ static int check_condition(struct hst_condition *condition, struct hst_error *er
     return HST_MIN(chosen, 0);
 }
 
-static int add_condition(const char *text, struct hst_task *task)
+int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter)
 {
-    if (task->filter.conditions.count == HST_CONDITIONS_MAX)
+    if (filter->conditions.count == HST_CONDITIONS_MAX)
         return hst_fail(&task->err, HST_EINVAL, "more than the limit of %d", HST_CONDITIONS_MAX);
     char *key = hst_arena_text(&task->arena, text);
     if (!key)
@@ -67,9 +67,14 @@ static int add_condition(const char *text, struct hst_task *task)
         return hst_fail(&task->err, HST_EINVAL, "'%.200s' is not KEY=VALUE or KEY!=VALUE", text);
     struct hst_condition condition = {key, hst_trim(equals + 1), negated};
     int rc = check_condition(&condition, &task->err);
-    if (rc == 0 && !hst_array_push(&task->filter.conditions, condition))
+    if (rc == 0 && !hst_array_push(&filter->conditions, condition))
         rc = hst_fail_memory(&task->err);
     return rc;
+}
+
+static int add_condition(const char *text, struct hst_task *task)
+{
+    return hst_add_condition(task, text, &task->filter);
 }
 
 static int add_keys(const char *text, struct hst_task *task)

@@ -46,7 +46,7 @@ static void offer_keys_of_series(const struct hst_series *series, void *context)
     offer_keys(context, series->labels);
 }
 
-static int check_key(struct hst_task *task, const char *key)
+int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
     search.is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count;
@@ -78,9 +78,9 @@ int hst_settle_names(struct hst_task *task)
                  ? hst_catalog_each_name(&task->catalog, mark_exact, &task->filter, &task->err)
                  : 0;
     hst_array_each (condition, &task->filter.conditions)
-        rc = rc < 0 ? rc : check_key(task, condition->key);
+        rc = rc < 0 ? rc : hst_note_unknown_key(task, condition->key);
     hst_array_each (key, &task->grouping.keys)
-        rc = rc < 0 ? rc : check_key(task, *key);
+        rc = rc < 0 ? rc : hst_note_unknown_key(task, *key);
     return rc;
 }
 

@@ -5,6 +5,8 @@
 
 /* Marks the patterns that are a series' exact name, and notes keys that nothing has. */
 int hst_settle_names(struct hst_task *task);
+/* Notes it if nothing has this key. */
+int hst_note_unknown_key(struct hst_task *task, const char *key);
 /* Notes each pattern that matches no series of the types that have a bit in `types`. */
 int hst_note_unmatched_patterns(struct hst_task *task, unsigned types);
 /* The same, where there are series that no store has yet. */

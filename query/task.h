@@ -60,6 +60,8 @@ int hst_run_command_line(int argc, char **argv);
 /* arguments.c: fills `options`, `operands` and what comes from the common options. */
 int hst_parse_arguments(struct hst_task *task, int argc, char **argv);
 int hst_apply_common_options(struct hst_task *task);
+/* Reads K=V or K!=V, as --where does. */
+int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter);
 /* The value that the option was last given, or NULL. */
 const char *hst_option_value(const struct hst_task *task, const char *name);
 /* Each of its values in turn. `*at` starts as 0. */
