@@ -302,7 +302,7 @@ JOIN series_names n ON n.key = rs.name;
 
 CREATE VIEW pmu_counts AS
 SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
-       n.name, d.value, d.enabled_ns, d.running_ns
+       n.name, d.value, d.enabled_ns, d.running_ns, n.labels
 FROM finest_slices s
 CROSS JOIN pmu_rows d ON d.tier = s.tier AND d.slice = s.slice
 JOIN run_series rs ON rs.run = s.run_key AND rs.series = d.series

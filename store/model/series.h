@@ -33,6 +33,9 @@ extern const char *const hst_outcome_names[];
 /* The counter of all that a run lost. Its label `cause` says why. */
 #define HST_LOST_SERIES "hindstat.lost"
 
+/* The label of a PMU event whose raw count is not in its unit: the factor that makes it so. */
+#define HST_SCALE_LABEL "scale"
+
 /* A series as one run knows it. Rows and trace events refer to it by `number`. */
 struct hst_series {
     uint32_t number; /* From 1, and never used twice in a run. */

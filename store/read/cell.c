@@ -1,5 +1,7 @@
 #include "store/read/cell.h"
 
+#include <math.h>
+
 void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row *row,
                         int64_t end_ns)
 {
@@ -64,6 +66,50 @@ hst_int128 hst_op_cell_calls(const struct hst_op_cell *cell)
 hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell)
 {
     return cell->calls[HST_FAIL] + cell->calls[HST_TIMEOUT];
+}
+
+/* Each row is scaled by itself, as periods and CPUs differ in both rate and share. */
+void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row,
+                      const struct hst_series *series)
+{
+    static const char scale_label[] = "\"" HST_SCALE_LABEL "\":\"";
+    const char *scale_text = strstr(series->labels, scale_label);
+    long double scale = scale_text ? strtold(scale_text + strlen(scale_label), NULL) : 0;
+    long double value = row->value;
+    if (scale > 0 && isfinite((double)scale)) {
+        value *= scale;
+        cell->is_fractional = true;
+    }
+    if (row->running_ns <= 0)
+        cell->unmeasured_ns += row->enabled_ns;
+    else if (row->running_ns < row->enabled_ns)
+        value = value * row->enabled_ns / row->running_ns;
+    cell->estimate += value;
+    cell->enabled_ns += row->enabled_ns;
+    cell->running_ns += row->running_ns;
+}
+
+bool hst_pmu_cell_describe(struct hst_pmu_cell *cell, const struct hst_series *series,
+                           struct hst_arena *arena)
+{
+    bool is_ok = !series->status || strcmp(series->status, "ok") == 0;
+    if (is_ok && !cell->remark) {
+        cell->remark = hst_arena_text(arena, series->detail);
+    } else if (!is_ok && !cell->status) {
+        cell->status = hst_arena_text(arena, series->status);
+        cell->detail = hst_arena_text(arena, series->detail);
+    }
+    return !arena->failed;
+}
+
+long double hst_pmu_cell_value(const struct hst_pmu_cell *cell)
+{
+    hst_int128 measured_ns = cell->enabled_ns - cell->unmeasured_ns;
+    if (cell->running_ns <= 0 && cell->estimate <= 0)
+        return NAN;
+    if (cell->unmeasured_ns <= 0 || measured_ns <= 0)
+        return cell->estimate;
+    return cell->estimate * (long double)cell->enabled_ns / (long double)measured_ns;
 }
 
 bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval)

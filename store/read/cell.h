@@ -29,6 +29,15 @@ struct hst_op_cell {
     struct hst_cell_call slowest[HST_SLOWEST_KEPT];
 };
 
+struct hst_pmu_cell {
+    long double estimate; /* Of the rows that ran: see hst_pmu_cell_value. */
+    hst_int128 enabled_ns, running_ns,
+        unmeasured_ns;           /* The last is enabled time in rows that never ran. */
+    bool is_fractional;          /* A series had the label `scale`. */
+    const char *status, *detail; /* Of a series that was not ok, or else NULL. */
+    const char *remark;          /* The detail of one that was, or NULL. */
+};
+
 struct hst_interval {
     int64_t start_ns, end_ns;
 };
@@ -52,6 +61,7 @@ struct hst_cell {
         struct hst_counter_cell *counter;
         struct hst_gauge_cell *gauge;
         struct hst_op_cell *op;
+        struct hst_pmu_cell *pmu;
     };
 };
 
@@ -62,6 +72,14 @@ int hst_op_cell_add(struct hst_op_cell *cell, const struct hst_op_row *row,
                     const struct hst_run *run, bool with_histogram);
 hst_int128 hst_op_cell_calls(const struct hst_op_cell *cell);
 hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell);
+
+void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row,
+                      const struct hst_series *series);
+/* Takes the series' status and detail. False if out of memory. */
+bool hst_pmu_cell_describe(struct hst_pmu_cell *cell, const struct hst_series *series,
+                           struct hst_arena *arena);
+/* The count, scaled up for the time that it waited for a counter. NaN if it never ran. */
+long double hst_pmu_cell_value(const struct hst_pmu_cell *cell);
 
 bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval);
 /* Turns the intervals into `covered_ns`, and frees them. */

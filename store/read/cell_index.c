@@ -74,6 +74,7 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
         [HST_GAUGE] = sizeof(struct hst_gauge_cell),
         [HST_OP] = sizeof(struct hst_op_cell),
         [HST_PMU_SAMPLE] = 0,
+        [HST_PMU_COUNT] = sizeof(struct hst_pmu_cell),
     };
     struct hst_arena *arena = &index->scan->arena;
     size_t key_count = index->grouping ? index->grouping->keys.count : 0;

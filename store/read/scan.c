@@ -87,6 +87,11 @@ static void add_row(struct scanner *scanner, const struct hst_stored_series *ser
         cell->counter->delta += sqlite3_column_int64(row, 1);
         scanner->totals.items[index_of(scanner, series)] =
             hst_present(sqlite3_column_int64(row, 2));
+    } else if (scanner->request->type == HST_PMU_COUNT) {
+        struct hst_pmu_row counts = {.value = sqlite3_column_int64(row, 1),
+                                     .enabled_ns = sqlite3_column_int64(row, 2),
+                                     .running_ns = sqlite3_column_int64(row, 3)};
+        hst_pmu_cell_add(cell->pmu, &counts, &series->series);
     } else {
         struct hst_gauge_row gauge = {.last = sqlite3_column_double(row, 1),
                                       .min = sqlite3_column_double(row, 2),
@@ -105,6 +110,7 @@ static void read_rows(struct scanner *scanner, const struct hst_chosen_slice *ch
         [HST_COUNTER] = "SELECT series, delta, total FROM counter_rows" IN_RANGE,
         [HST_GAUGE] = "SELECT series, last, min, mean, max, weight_ns FROM gauge_rows" IN_RANGE,
         [HST_OP] = "SELECT " HST_OP_COLUMNS " FROM op_rows" IN_RANGE,
+        [HST_PMU_COUNT] = "SELECT series, value, enabled_ns, running_ns FROM pmu_rows" IN_RANGE,
     };
     sqlite3_stmt *row = hst_query(scanner->store, selects[scanner->request->type],
                                   sql_int(chosen->slice.tier), sql_int(chosen->key),
@@ -174,6 +180,9 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
     if (!hst_cell_cover(cell,
                         (struct hst_interval){timeline[from].start_ns, timeline[to - 1].end_ns}))
         hst_store_fail_memory(scanner->store);
+    if (scanner->request->type == HST_PMU_COUNT &&
+        !hst_pmu_cell_describe(cell->pmu, &series->series, &scanner->scan->arena))
+        hst_store_fail_memory(scanner->store);
     if (shows_totals(scanner))
         cell->counter->total = scanner->totals.items[index_of(scanner, series)].value;
 }
@@ -195,7 +204,7 @@ static void read_stretch(struct scanner *scanner)
 
     /* A gauge with no row was never set, and no call has no outcome. */
     enum hst_series_type type = scanner->request->type;
-    if (type == HST_COUNTER || (type == HST_OP && !scanner->index.by_outcome))
+    if (type != HST_GAUGE && (type != HST_OP || !scanner->index.by_outcome))
         hst_array_each (series, &scanner->series)
             fill(scanner, series);
 }

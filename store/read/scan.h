@@ -2,8 +2,8 @@
  * A scan takes a filter and a grouping, and yields merged cells from all of a catalog's stores.
  *
  * (1) Each period of each run counts once; see slices.h.
- * (2) A counter or op that existed in a stored period has a cell there, even if it did not move.
- * (3) Cells are always split by name. They point into the catalog, which must outlive them.
+ * (2) A counter, op or PMU event that existed in a stored period has a cell there, even with no
+ * row. (3) Cells are always split by name. They point into the catalog, which must outlive them.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct hst_grouping {
 };
 
 struct hst_scan_request {
-    enum hst_series_type type; /* Counter, gauge or op. */
+    enum hst_series_type type; /* Any but a sampled event. */
     const struct hst_filter *filter;
     const struct hst_grouping *grouping; /* NULL: a cell for each run, period and series. */
     bool with_histograms;

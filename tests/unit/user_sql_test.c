@@ -29,7 +29,7 @@ static const char *const views[][2] = {
     {COLUMNS_OF("gauges"), FIRST_COLUMNS "name,labels,last,min,mean,max\n"},
     {COLUMNS_OF("ops"),
      FIRST_COLUMNS "name,labels,kind,outcome,calls,count,total_ns,min_ns,max_ns,histogram\n"},
-    {COLUMNS_OF("pmu_counts"), FIRST_COLUMNS "name,value,enabled_ns,running_ns\n"},
+    {COLUMNS_OF("pmu_counts"), FIRST_COLUMNS "name,value,enabled_ns,running_ns,labels\n"},
     {COLUMNS_OF("pmu_samples"), FIRST_COLUMNS "tid,name,stack,weight\n"},
     {"SELECT node, pid, period, last_period, generation, start_ns, end_ns - start_ns, labels,"
      " delta, total FROM counters WHERE name = 'hits' AND period = 3",
