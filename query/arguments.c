@@ -64,7 +64,9 @@ int hst_parse_arguments(struct hst_task *task, int argc, char **argv)
         used = 1;
         if (!options_ended && strcmp(argv[i], "--") == 0) {
             options_ended = true;
-        } else if (!options_ended && looks_like_option(argv[i])) {
+            continue;
+        }
+        if (!options_ended && looks_like_option(argv[i])) {
             if ((used = take_option(task, argv[i], i + 1 < argc ? argv[i + 1] : NULL)) < 0)
                 return used;
         } else if (!command->operands && !(command->takes & HST_TAKES_PATTERNS)) {

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Beyond two periods, for a commit that had to wait. */
-#define SILENCE_NS (5 * HST_SECOND)
+static const int64_t silence_ns = 5 * HST_SECOND;
 
 struct recovery {
     struct hst_task *task;
@@ -130,7 +130,7 @@ enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_s
         if (strcmp(sighting->run_id, run->run.id) == 0)
             return states[sighting->kind];
     hst_int128 silent_ns = (hst_int128)task->now_ns - run->end_ns;
-    return silent_ns < (hst_int128)2 * run->run.period_ns + SILENCE_NS ? HST_RUNNING : HST_UNKNOWN;
+    return silent_ns < (hst_int128)2 * run->run.period_ns + silence_ns ? HST_RUNNING : HST_UNKNOWN;
 }
 
 bool hst_run_passes(const struct hst_task *task, const struct hst_stored_run *run)

@@ -56,7 +56,7 @@ int hst_arrange_result(struct hst_task *task)
 
 static int print_result(struct hst_task *task)
 {
-    struct hst_destination destination;
+    struct hst_destination destination = {0};
     int rc = hst_arrange_result(task);
     if (rc == 0)
         rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);

@@ -159,6 +159,7 @@ static bool fill_entry(struct hst_thread *thread, enum hst_series_type type,
     uint32_t index = entry->index;
     if (!entry->record || !make_room(thread, type, index))
         return false;
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): it cannot tie a table to its capacity. */
     if (type == HST_GAUGE)
         return (thread->gauges[index] = &entry->record->gauge);
     if (type == HST_COUNTER)
@@ -166,6 +167,7 @@ static bool fill_entry(struct hst_thread *thread, enum hst_series_type type,
                     thread->segment, thread->slot->counter_pages, index, sizeof(uint64_t)));
     return (thread->ops[index].offsets = hst_segment_entry(thread->segment, thread->slot->op_pages,
                                                            index, sizeof(struct hst_op_offsets)));
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 /* `entry` may be NULL. */

@@ -23,8 +23,7 @@ static struct tm local_date(int64_t ns)
 
 static int64_t ns_of_seconds(int64_t seconds, int64_t fraction_ns)
 {
-    const int64_t second_ns = HST_SECOND;
-    return hst_saturate((hst_int128)seconds * second_ns + fraction_ns);
+    return hst_saturate((hst_int128)seconds * HST_SECOND + fraction_ns);
 }
 
 static time_t offset_at(time_t seconds)

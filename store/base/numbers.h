@@ -7,11 +7,11 @@ typedef __int128 hst_int128;
 typedef unsigned __int128 hst_uint128;
 
 #define HST_US INT64_C(1000)
-#define HST_MS (1000 * HST_US)
-#define HST_SECOND (1000 * HST_MS)
-#define HST_MINUTE (60 * HST_SECOND)
-#define HST_HOUR (60 * HST_MINUTE)
-#define HST_DAY (24 * HST_HOUR)
+#define HST_MS INT64_C(1000000)
+#define HST_SECOND INT64_C(1000000000)
+#define HST_MINUTE INT64_C(60000000000)
+#define HST_HOUR INT64_C(3600000000000)
+#define HST_DAY INT64_C(86400000000000)
 
 #define HST_KIB INT64_C(1024)
 #define HST_MIB (1024 * HST_KIB)

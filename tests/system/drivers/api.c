@@ -90,18 +90,24 @@ static struct callback *keep_command(uint64_t place, char **words)
     return &callbacks[place];
 }
 
+static bool keep_handle(struct callback *callback, void *handle)
+{
+    callback->handle = handle;
+    return handle;
+}
+
 static bool call_callback(char **words, int64_t *result)
 {
     struct callback *callback = &callbacks[words[1] ? NUMBER(1) % CALLBACKS : 0];
     if (IS("hook"))
-        *result = !!(callback->handle = hst_hook_add(NUMBER(2), words[3] ? call_back : NULL,
+        *result = keep_handle(callback, hst_hook_add(NUMBER(2), words[3] ? call_back : NULL,
                                                      keep_command(NUMBER(1), words + 3)));
     else if (IS("hook_remove"))
         hst_hook_remove(callback->handle);
     else if (IS("watchdog"))
-        *result = !!(callback->handle =
-                         hst_watchdog_start(TEXT(2), NUMBER(3), words[4] ? call_back : NULL,
-                                            keep_command(NUMBER(1), words + 4)));
+        *result = keep_handle(callback,
+                              hst_watchdog_start(TEXT(2), NUMBER(3), words[4] ? call_back : NULL,
+                                                 keep_command(NUMBER(1), words + 4)));
     else if (IS("beat"))
         hst_watchdog_beat(callback->handle);
     else if (IS("watchdog_stop"))

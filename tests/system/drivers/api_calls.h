@@ -1,6 +1,7 @@
 /* The public API as commands of api.c. Handles are numbers; spans are kept in numbered places. */
 #pragma once
 
+#include <err.h>
 #include <hindstat/hindstat.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -8,13 +9,20 @@
 #include <string.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
-#define NUMBER(i) strtoull(words[i], NULL, 10)
+#define NUMBER(i) strtoull(word(words, i), NULL, 10)
 #define HANDLE(i) ((void *)(uintptr_t)NUMBER(i))
 #define OUTCOME(i) ((enum hst_outcome)NUMBER(i))
-#define TEXT(i) (strcmp(words[i], "NULL") != 0 ? words[i] : NULL)
-#define IS(name) (strcmp(words[0], name) == 0)
+#define TEXT(i) (strcmp(word(words, i), "NULL") != 0 ? words[i] : NULL)
+#define IS(name) (strcmp(word(words, 0), name) == 0)
 
 enum { PLACES = 8192 };
+
+static const char *word(char **words, int i)
+{
+    if (!words[i])
+        errx(1, "a command lacks its word %d", i);
+    return words[i];
+}
 
 /* Words are FIELD VALUE pairs. With none, the options are NULL. */
 static int start(char **words)
@@ -50,7 +58,7 @@ static int start(char **words)
         for (size_t i = 0; i < LENGTH(fields); i++) {
             if (IS(fields[i].name) && fields[i].number)
                 *fields[i].number = NUMBER(1);
-            else if (IS(fields[i].name))
+            else if (IS(fields[i].name) && fields[i].text)
                 *fields[i].text = words[1];
         }
     }
@@ -102,9 +110,9 @@ static bool call_gauge(char **words, int64_t *result)
     else if (IS("gauge_release"))
         hst_gauge_release(HANDLE(1));
     else if (IS("set"))
-        hst_gauge_set(HANDLE(1), strtod(words[2], NULL));
+        hst_gauge_set(HANDLE(1), strtod(word(words, 2), NULL));
     else if (IS("change"))
-        hst_gauge_add(HANDLE(1), strtod(words[2], NULL));
+        hst_gauge_add(HANDLE(1), strtod(word(words, 2), NULL));
     else
         return false;
     return true;

@@ -83,11 +83,11 @@ static bool call_host(char **words, int64_t *result)
     else if (IS("name_thread"))
         *result = prctl(PR_SET_NAME, words[1]);
     else if (IS("chdir"))
-        *result = chdir(words[1]);
+        *result = chdir(word(words, 1));
     else if (IS("sleep"))
         *result = usleep((useconds_t)NUMBER(1));
     else if (IS("await_file"))
-        while (access(words[1], F_OK) < 0)
+        while (access(word(words, 1), F_OK) < 0)
             usleep(1000);
     else if (IS("open_descriptor"))
         *result = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);

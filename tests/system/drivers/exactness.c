@@ -183,7 +183,8 @@ int main(int argc, char **argv)
     if (argc != 5)
         return 2;
     unsigned short seed = (unsigned short)strtol(argv[1], NULL, 10);
-    long threads = places_at_work = strtol(argv[2], NULL, 10);
+    long threads = strtol(argv[2], NULL, 10);
+    places_at_work = threads;
     lives = strtol(argv[3], NULL, 10);
     long forks = strtol(argv[4], NULL, 10);
     setlinebuf(stdout);

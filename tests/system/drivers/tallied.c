@@ -250,7 +250,7 @@ static int obey(const char *command)
     COMMAND("rest", rest());
     COMMAND("fork-storm", fork_storm(n));
     COMMAND("fork-idler", fork_idler());
-    COMMAND("open-store", close(open(getenv("HINDSTAT_DB"), O_RDONLY)));
+    COMMAND("open-store", close(open(getenv("HINDSTAT_DB") ?: "", O_RDONLY)));
     COMMAND("close", close((int)n));
     COMMAND("die", raise(SIGKILL));
     need(false, command);
