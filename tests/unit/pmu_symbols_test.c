@@ -89,7 +89,7 @@ static void map_image(struct fixture *fixture, const struct image *image, size_t
     assert_int_equal(pwrite(fixture->fd, image, sizeof(*image), 0), sizeof(*image));
     assert_int_equal(ftruncate(fixture->fd, (off_t)size), 0);
     assert_int_equal(fstat(fixture->fd, &status), 0);
-    struct hst_file_identity file = {.path = fixture->path, .inode = status.st_ino};
+    struct hst_mapped_file file = {.path = fixture->path, .inode = status.st_ino};
     assert_int_equal(hst_modules_intern(&fixture->modules, &file, &fixture->mapping.module), 0);
 }
 

@@ -16,9 +16,9 @@ struct hst_modules {
 };
 
 /* A file as the kernel describes a mapping of it. */
-struct hst_file_identity {
+struct hst_mapped_file {
     const char *path;
-    uint64_t inode, generation;
+    uint64_t device, inode, generation;
 };
 
 struct hst_mapping {
@@ -27,7 +27,7 @@ struct hst_mapping {
 };
 
 /* Finds or adds a module. Gives NULL for anonymous memory. Returns 0 or HST_ENOMEM. */
-int hst_modules_intern(struct hst_modules *modules, const struct hst_file_identity *file,
+int hst_modules_intern(struct hst_modules *modules, const struct hst_mapped_file *file,
                        struct hst_module **out);
 /*
  * Describes an address in a mapping that has a module. What cannot be learnt, even for lack of
@@ -36,6 +36,8 @@ int hst_modules_intern(struct hst_modules *modules, const struct hst_file_identi
 struct hst_frame hst_modules_describe(struct hst_modules *modules, pid_t pid,
                                       const struct hst_mapping *mapping, uint64_t address);
 
+/* False for NULL, and for the shared memory that some JIT compilers write their code to. */
+bool hst_module_is_code_file(const struct hst_module *module);
 void hst_module_keep(struct hst_module *module);
 /* Frees the modules that were neither kept nor described since the last sweep. */
 void hst_modules_sweep(struct hst_modules *modules);

@@ -5,6 +5,8 @@
  */
 #include "recorder/sources/pmu/sampler.h"
 
+#include <sys/sysmacros.h>
+
 struct mapping_record {
     struct perf_event_header header;
     uint32_t pid, tid;
@@ -23,6 +25,7 @@ struct fork_record {
 struct comm_record {
     struct perf_event_header header;
     uint32_t pid, tid;
+    char name[];
 };
 
 struct lost_record {
@@ -57,8 +60,10 @@ static int take_mapping(struct hst_sampler *sampler, const struct mapping_record
         return 0;
     struct hst_mapping mapping = {
         .start = record->start, .end = record->start + record->size, .offset = record->offset};
-    struct hst_file_identity file = {
-        .path = record->path, .inode = record->inode, .generation = record->generation};
+    struct hst_mapped_file file = {.path = record->path,
+                                   .device = makedev(record->major, record->minor),
+                                   .inode = record->inode,
+                                   .generation = record->generation};
     return hst_spaces_map(&sampler->spaces, (pid_t)record->pid, mapping, &file);
 }
 
@@ -71,9 +76,13 @@ static int take_fork(struct hst_sampler *sampler, const struct fork_record *reco
 
 static int take_comm(struct hst_sampler *sampler, const struct comm_record *record)
 {
-    if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC) || !is_wanted(sampler, record->pid))
+    if (record->header.size <= sizeof(*record) || record->pid != record->tid ||
+        !is_wanted(sampler, record->pid))
         return 0;
-    return hst_spaces_exec(&sampler->spaces, (pid_t)record->pid);
+    int rc = hst_spaces_name(&sampler->spaces, (pid_t)record->pid, record->name);
+    if (rc == 0 && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+        rc = hst_spaces_exec(&sampler->spaces, (pid_t)record->pid);
+    return rc;
 }
 
 static int take_record(void *context, uint32_t series, const struct perf_event_header *header)

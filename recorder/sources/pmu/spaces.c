@@ -7,14 +7,16 @@
 #include "recorder/sources/pmu/spaces.h"
 
 #include "recorder/sources/pmu/host.h"
+#include "store/base/numbers.h"
 #include "store/base/text.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
-enum { MAPPINGS_MAX = 16384 };
+enum { MAPPINGS_MAX = 16384, JIT_BYTES_MAX = 64 * HST_MIB };
 
 static struct hst_space *intern_space(struct hst_spaces *spaces, pid_t pid)
 {
@@ -88,7 +90,7 @@ static int place(struct hst_space *space, struct hst_mapping mapping)
 }
 
 int hst_spaces_map(struct hst_spaces *spaces, pid_t pid, struct hst_mapping mapping,
-                   const struct hst_file_identity *file)
+                   const struct hst_mapped_file *file)
 {
     if (mapping.end <= mapping.start)
         return 0;
@@ -98,12 +100,43 @@ int hst_spaces_map(struct hst_spaces *spaces, pid_t pid, struct hst_mapping mapp
     return place(space, mapping);
 }
 
+const char *hst_spaces_find_generated(struct hst_spaces *spaces, const struct hst_space *space,
+                                      uint64_t address, uint64_t time_ns)
+{
+    if (space->pid <= 0)
+        return NULL;
+    /* Code is listed before it runs, so the file need not be read again for an earlier sample. */
+    if (time_ns >= (uint64_t)space->jit.read_ns) {
+        struct hst_jit_map *jit = (struct hst_jit_map *)&space->jit;
+        size_t others = spaces->jit_bytes - hst_listing_bytes(&jit->listing);
+        hst_jit_map_update(jit, space->pid, JIT_BYTES_MAX - HST_MIN(others, JIT_BYTES_MAX));
+        spaces->jit_bytes = others + hst_listing_bytes(&jit->listing);
+    }
+    return hst_listing_find(&space->jit.listing, address);
+}
+
+static void forget_generated(struct hst_spaces *spaces, struct hst_space *space)
+{
+    spaces->jit_bytes -= hst_listing_bytes(&space->jit.listing);
+    hst_jit_map_free(&space->jit);
+}
+
+int hst_spaces_name(struct hst_spaces *spaces, pid_t pid, const char *name)
+{
+    struct hst_space *space = intern_space(spaces, pid);
+    if (!space)
+        return HST_ENOMEM;
+    hst_utf8_copy(space->name, sizeof(space->name), name);
+    return 0;
+}
+
 int hst_spaces_exec(struct hst_spaces *spaces, pid_t pid)
 {
     struct hst_space *space = intern_space(spaces, pid);
     if (!space)
         return HST_ENOMEM;
     space->mappings.count = 0;
+    forget_generated(spaces, space);
     space->stale = space->ended = false;
     return 0;
 }
@@ -119,6 +152,8 @@ int hst_spaces_fork(struct hst_spaces *spaces, pid_t parent, pid_t child)
     to->mappings.count = from->mappings.count;
     to->stale = from->stale;
     to->ended = false; /* The pid may have been another's. */
+    forget_generated(spaces, to);
+    memmove(to->name, from->name, sizeof(to->name));
     return 0;
 }
 
@@ -135,11 +170,14 @@ static int map_line(struct hst_spaces *spaces, pid_t pid, char *line)
     if (strnlen(permissions, 3) < 3 || permissions[2] != 'x')
         return 0;
     char *offset = next_field(permissions);
-    char *inode = next_field(next_field(offset));
+    char *device = next_field(offset);
+    char *inode = next_field(device);
     struct hst_mapping mapping = {.offset = strtoull(offset, NULL, 16)};
     mapping.start = strtoull(line, &line, 16);
     mapping.end = strtoull(line + 1, NULL, 16);
-    struct hst_file_identity file = {.inode = strtoull(inode, NULL, 10)};
+    struct hst_mapped_file file = {.inode = strtoull(inode, NULL, 10)};
+    unsigned device_major = (unsigned)strtoul(device, &device, 16);
+    file.device = makedev(device_major, (unsigned)strtoul(device + (*device == ':'), NULL, 16));
     file.path = hst_trim(next_field(inode));
     return hst_spaces_map(spaces, pid, mapping, &file);
 }
@@ -186,8 +224,9 @@ void hst_spaces_mark_ended(struct hst_spaces *spaces)
         (*space)->ended = (*space)->pid <= 0 || (kill((*space)->pid, 0) < 0 && errno == ESRCH);
 }
 
-static void free_space(struct hst_space *space)
+static void free_space(struct hst_spaces *spaces, struct hst_space *space)
 {
+    forget_generated(spaces, space);
     hst_array_free(&space->mappings);
     free(space);
 }
@@ -199,7 +238,7 @@ void hst_spaces_drop_ended(struct hst_spaces *spaces)
         struct hst_space *space = *each;
         if (space->ended) {
             hst_map_remove(&spaces->by_pid, &space->pid, sizeof(space->pid));
-            free_space(space);
+            free_space(spaces, space);
         } else {
             spaces->all.items[left++] = space;
         }
@@ -218,8 +257,9 @@ void hst_spaces_sweep(struct hst_spaces *spaces)
 void hst_spaces_free(struct hst_spaces *spaces)
 {
     hst_array_each (space, &spaces->all)
-        free_space(*space);
+        free_space(spaces, *space);
     hst_array_free(&spaces->all);
     hst_map_free(&spaces->by_pid);
     hst_modules_free(&spaces->modules);
+    hst_listing_free(&spaces->kernel.listing);
 }

@@ -19,11 +19,11 @@ enum {
 };
 
 struct place {
-    uint64_t module; /* Its address in our memory, or one of the next two. */
-    uint64_t offset;
+    uint64_t module; /* Its address in our memory, or one of the next three. */
+    uint64_t offset; /* For generated code, a hash of its name. */
 };
 
-enum { NO_MODULE, KERNEL_MODULE };
+enum { NO_MODULE, KERNEL_MODULE, GENERATED_MODULE };
 
 struct placed_frame {
     struct place place;
@@ -44,8 +44,9 @@ struct hst_sampled_thread {
 /* One sample on its way in. */
 struct walk {
     struct hst_stacks *stacks;
-    struct hst_modules *modules;
+    struct hst_spaces *spaces;
     const struct hst_space *space;
+    uint64_t time_ns;
     size_t depth;
     uint32_t key[KEY_HEAD + HST_STACK_MAX];
 };
@@ -61,33 +62,65 @@ static int allocate_entry(struct hst_stacks *stacks, size_t size, void **out)
     return 0;
 }
 
+/* An address in a stack, and what is known of it without reading any symbols. */
+struct sighting {
+    uint64_t address;
+    struct place place;
+    const struct hst_mapping *mapping;
+    const char *generated_name;
+};
+
+static struct sighting locate(const struct walk *walk, uint64_t address, bool in_kernel)
+{
+    struct sighting seen = {address, .place = {in_kernel ? KERNEL_MODULE : NO_MODULE, address}};
+    if (in_kernel)
+        return seen;
+    const struct hst_mapping *mapping = seen.mapping = hst_space_find(walk->space, address);
+    if (!mapping || !hst_module_is_code_file(mapping->module))
+        seen.generated_name =
+            hst_spaces_find_generated(walk->spaces, walk->space, address, walk->time_ns);
+    if (seen.generated_name)
+        seen.place = (struct place){GENERATED_MODULE,
+                                    hst_hash(seen.generated_name, strlen(seen.generated_name))};
+    else if (mapping)
+        seen.place =
+            (struct place){(uintptr_t)mapping->module, address - mapping->start + mapping->offset};
+    return seen;
+}
+
+static struct hst_frame describe(const struct walk *walk, const struct sighting *seen)
+{
+    struct hst_arena *arena = &walk->stacks->arena;
+    struct hst_frame frame = {"", "", "", seen->address};
+    if (seen->generated_name)
+        frame =
+            (struct hst_frame){hst_arena_text(arena, seen->generated_name) ?: "", "[jit]", "", 0};
+    else if (seen->place.module == KERNEL_MODULE)
+        frame = hst_kernel_describe(&walk->spaces->kernel, seen->address, arena);
+    else if (seen->mapping)
+        return hst_modules_describe(&walk->spaces->modules, walk->space->pid, seen->mapping,
+                                    seen->address);
+    walk->stacks->bytes += strlen(frame.function);
+    return frame;
+}
+
 static int add_frame(struct walk *walk, uint64_t address, bool in_kernel)
 {
     struct hst_stacks *stacks = walk->stacks;
-    const struct hst_mapping *mapping = in_kernel ? NULL : hst_space_find(walk->space, address);
-    struct place place = {.module = in_kernel ? KERNEL_MODULE : NO_MODULE, .offset = address};
-    if (mapping)
-        place = (struct place){.module = (uintptr_t)mapping->module,
-                               .offset = address - mapping->start + mapping->offset};
-
-    struct placed_frame *placed = hst_map_get(&stacks->frames_by_place, &place, sizeof(place));
+    struct sighting seen = locate(walk, address, in_kernel);
+    struct placed_frame *placed =
+        hst_map_get(&stacks->frames_by_place, &seen.place, sizeof(seen.place));
     if (!placed) {
         void *entry;
         int rc = allocate_entry(stacks, sizeof(*placed), &entry);
         if (rc != 0)
             return rc;
         placed = entry;
-        *placed = (struct placed_frame){.place = place, .index = (uint32_t)stacks->frames.count};
+        *placed = (struct placed_frame){seen.place, (uint32_t)stacks->frames.count};
         if (!hst_array_reserve(&stacks->frames, stacks->frames.count + 1) ||
-            !hst_map_put(&stacks->frames_by_place, &placed->place, sizeof(place), placed))
+            !hst_map_put(&stacks->frames_by_place, &placed->place, sizeof(seen.place), placed))
             return HST_ENOMEM;
-        struct hst_frame frame = {.function = "",
-                                  .module = in_kernel ? "[kernel]" : "",
-                                  .build_id = "",
-                                  .address = address};
-        if (mapping)
-            frame = hst_modules_describe(walk->modules, walk->space->pid, mapping, address);
-        stacks->frames.items[stacks->frames.count++] = frame;
+        stacks->frames.items[stacks->frames.count++] = describe(walk, &seen);
     }
     walk->key[KEY_HEAD + walk->depth++] = placed->index;
     return 0;
@@ -125,7 +158,7 @@ static void read_thread_name(const struct hst_sampled_thread *thread, struct hst
         hst_utf8_copy(name->name, sizeof(name->name), hst_trim(text));
 }
 
-static int add_thread(struct hst_stacks *stacks, pid_t pid, pid_t tid)
+static int add_thread(struct hst_stacks *stacks, const struct hst_space *space, pid_t tid)
 {
     if (hst_map_get(&stacks->threads_by_tid, &tid, sizeof(tid)))
         return 0;
@@ -134,7 +167,8 @@ static int add_thread(struct hst_stacks *stacks, pid_t pid, pid_t tid)
     if (rc != 0)
         return rc;
     struct hst_sampled_thread *thread = entry;
-    *thread = (struct hst_sampled_thread){.pid = pid, .tid = tid, .name.tid = tid};
+    *thread = (struct hst_sampled_thread){.pid = space->pid, .tid = tid, .name.tid = tid};
+    memcpy(thread->name.name, space->name, sizeof(space->name)); /* If it has gone already. */
     if (!hst_array_reserve(&stacks->threads, stacks->threads.count + 1) ||
         !hst_map_put(&stacks->threads_by_tid, &thread->tid, sizeof(tid), thread))
         return HST_ENOMEM;
@@ -169,10 +203,10 @@ int hst_stacks_add(struct hst_stacks *stacks, struct hst_spaces *spaces, uint32_
                    const struct hst_sample_record *sample)
 {
     struct walk walk = {
-        .stacks = stacks, .modules = &spaces->modules, .key = {series, sample->tid}};
+        .stacks = stacks, .spaces = spaces, .time_ns = sample->time, .key = {series, sample->tid}};
     int rc = hst_spaces_get(spaces, (pid_t)sample->pid, &walk.space);
     if (rc == 0)
-        rc = add_thread(stacks, (pid_t)sample->pid, (pid_t)sample->tid);
+        rc = add_thread(stacks, walk.space, (pid_t)sample->tid);
     if (rc == 0)
         rc = walk_chain(&walk, sample);
     return rc == 0 ? add_to_sum(stacks, &walk, sample->period) : rc;

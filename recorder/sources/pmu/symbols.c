@@ -16,10 +16,17 @@
 
 enum {
     SEGMENTS_MAX = 256,
+    ALIASES_MAX = 16,
     NOTE_BYTES_MAX = 64 * HST_KIB,
     KEPT_NAME_BYTES_MAX = HST_MIB,
     TABLE_BYTES_MAX = 64 * HST_MIB, /* libelf holds a whole table while we go through it. */
 };
+
+void hst_spell_build_id(char text[2 * HST_BUILD_ID_BYTES_MAX + 1], const uint8_t *id, size_t size)
+{
+    for (size_t i = 0; i < size && size <= HST_BUILD_ID_BYTES_MAX; i++)
+        snprintf(text + 2 * i, 3, "%02x", id[i]);
+}
 
 static void read_build_id(struct hst_symbols *symbols, Elf *elf, const GElf_Phdr *segment)
 {
@@ -32,11 +39,9 @@ static void read_build_id(struct hst_symbols *symbols, Elf *elf, const GElf_Phdr
     size_t id_at;
     for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name_at, &id_at));) {
         const uint8_t *bytes = notes->d_buf;
-        if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > HST_BUILD_ID_BYTES_MAX ||
-            note.n_namesz != sizeof("GNU") || memcmp(bytes + name_at, "GNU", sizeof("GNU")) != 0)
-            continue;
-        for (size_t i = 0; i < note.n_descsz; i++)
-            snprintf(symbols->build_id + 2 * i, 3, "%02x", bytes[id_at + i]);
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
+            memcmp(bytes + name_at, "GNU", sizeof("GNU")) == 0)
+            hst_spell_build_id(symbols->build_id, bytes + id_at, note.n_descsz);
     }
 }
 
@@ -63,6 +68,29 @@ static Elf_Scn *find_table(Elf *elf, GElf_Word type, GElf_Shdr *header)
     return NULL;
 }
 
+static void read_debug_link(struct hst_symbols *symbols, Elf *elf, int fd)
+{
+    static const char wanted[] = ".gnu_debuglink";
+    char *link = symbols->debug_link;
+    size_t names_index;
+    GElf_Shdr names;
+    GElf_Shdr each;
+    if (elf_getshdrstrndx(elf, &names_index) != 0 ||
+        !gelf_getshdr(elf_getscn(elf, names_index), &names))
+        return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        char name[sizeof(wanted)];
+        if (gelf_getshdr(section, &each) && each.sh_type == SHT_PROGBITS && !each.sh_flags &&
+            pread(fd, name, sizeof(name), (off_t)(names.sh_offset + each.sh_name)) ==
+                sizeof(name) &&
+            memcmp(name, wanted, sizeof(name)) == 0 &&
+            pread(fd, link, sizeof(symbols->debug_link) - 1, (off_t)each.sh_offset) > 0)
+            break;
+    }
+    if (strchr(link, '/'))
+        link[0] = '\0';
+}
+
 static bool is_function(const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -70,7 +98,7 @@ static bool is_function(const GElf_Sym *symbol)
            symbol->st_name && symbol->st_size && symbol->st_size <= UINT32_MAX;
 }
 
-/* Of aliases, the last is used. The second key makes that the same one in every run. */
+/* The second key puts aliases in the same order in every run. */
 static int compare_symbols(const void *left, const void *right)
 {
     const struct hst_symbol *a = left;
@@ -137,8 +165,11 @@ int hst_symbols_read(struct hst_symbols *symbols, int fd, size_t max_bytes)
         rc = read_segments(symbols, elf);
         if (rc == 0)
             rc = read_table(symbols, elf, SHT_SYMTAB, max_bytes);
-        if (rc == 0 && symbols->functions.count == 0)
+        symbols->is_stripped = rc == 0 && symbols->functions.count == 0;
+        if (symbols->is_stripped) {
+            read_debug_link(symbols, elf, fd);
             rc = read_table(symbols, elf, SHT_DYNSYM, max_bytes);
+        }
     }
     if (errno == ENOMEM) {
         rc = HST_ENOMEM;
@@ -148,6 +179,34 @@ int hst_symbols_read(struct hst_symbols *symbols, int fd, size_t max_bytes)
     if (symbols->functions.count)
         keep_names(symbols, fd, max_bytes);
     return rc;
+}
+
+/* Where an x86 function goes that is one jump, perhaps after an endbr64. Else 0. */
+static uint64_t jump_target(const struct hst_symbol *function, int fd)
+{
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        int32_t distance;
+    } jump;
+    uint64_t end = function->address + function->size;
+    bool is_jump = (function->size == sizeof(jump) || function->size == 4 + sizeof(jump)) &&
+                   pread(fd, &jump, sizeof(jump), (off_t)(end - sizeof(jump))) == sizeof(jump) &&
+                   jump.opcode == 0xe9;
+    return is_jump ? end + (uint64_t)jump.distance : 0;
+}
+
+void hst_symbols_follow_jumps(struct hst_symbols *symbols, int fd)
+{
+    size_t exported = symbols->functions.count;
+    for (size_t i = 0; i < exported; i++) {
+        struct hst_symbol target = symbols->functions.items[i];
+        target.address = jump_target(&target, fd);
+        target.size = UINT32_MAX;
+        if (target.address && !hst_array_push(&symbols->functions, target))
+            break;
+    }
+    /* A later symbol ends it, as the search takes the last one that starts before an address. */
+    hst_array_sort(&symbols->functions, compare_symbols);
 }
 
 size_t hst_symbols_bytes(const struct hst_symbols *symbols)
@@ -186,7 +245,7 @@ const struct hst_symbol *hst_symbols_find(const struct hst_symbols *symbols, uin
     return before && address - before->address < before->size ? before : NULL;
 }
 
-void hst_symbols_name(const struct hst_symbols *symbols, const struct hst_symbol *symbol, int fd,
+static void read_name(const struct hst_symbols *symbols, const struct hst_symbol *symbol, int fd,
                       char name[HST_FUNCTION_NAME_SIZE])
 {
     name[0] = '\0';
@@ -199,5 +258,26 @@ void hst_symbols_name(const struct hst_symbols *symbols, const struct hst_symbol
     else if (pread(fd, raw, size, (off_t)(symbols->names_offset + symbol->name)) != (ssize_t)size)
         return;
     raw[size] = '\0';
+    raw[strcspn(raw, "@")] = '\0'; /* Its version. */
     hst_utf8_copy(name, HST_FUNCTION_NAME_SIZE, raw);
+}
+
+/* So `malloc` is preferred to `__libc_malloc`, and `free` to `cfree`. */
+static size_t obscurity(const char *name)
+{
+    return name[0] ? strspn(name, "_") * HST_FUNCTION_NAME_SIZE + strlen(name) : SIZE_MAX;
+}
+
+void hst_symbols_name(const struct hst_symbols *symbols, const struct hst_symbol *symbol, int fd,
+                      char name[HST_FUNCTION_NAME_SIZE])
+{
+    size_t last = (size_t)(symbol - symbols->functions.items);
+    name[0] = '\0';
+    for (size_t i = 0; i <= last && i < ALIASES_MAX && (symbol - i)->address == symbol->address;
+         i++) {
+        char alias[HST_FUNCTION_NAME_SIZE];
+        read_name(symbols, symbol - i, fd, alias);
+        if (obscurity(alias) < obscurity(name))
+            memcpy(name, alias, strlen(alias) + 1);
+    }
 }
