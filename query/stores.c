@@ -5,6 +5,7 @@
 #include "query/segments.h"
 #include "query/store_paths.h"
 #include "recorder/recovery.h"
+#include "recorder/tracer/claim.h"
 #include "store/base/text.h"
 
 #include <errno.h>
@@ -29,6 +30,14 @@ static const char *whose(struct hst_task *task, const struct hst_found_segment *
                             facts->node);
 }
 
+static void note_attempt(struct recovery *recovery, int rc)
+{
+    if (rc == HST_EBUSY)
+        recovery->plan->wait_ns = 0;
+    recovery->plan->left_waiting += rc < 0;
+    recovery->has_changed_store |= rc == 0;
+}
+
 static bool recover(struct recovery *recovery, struct hst_found_segment *segment, const char *path)
 {
     struct hst_task *task = recovery->task;
@@ -42,10 +51,7 @@ static bool recover(struct recovery *recovery, struct hst_found_segment *segment
         rc = hst_recover_segment(segment, store, plan->wait_ns, &last, &err);
     hst_store_close(store);
 
-    if (rc == HST_EBUSY)
-        plan->wait_ns = 0;
-    plan->left_waiting += rc < 0;
-    recovery->has_changed_store |= rc == 0;
+    note_attempt(recovery, rc);
     if (rc < 0)
         hst_note(task, "warning: the last period of %s is waiting for `hindstat recover`: %s",
                  whose(task, segment), err.message);
@@ -71,6 +77,40 @@ static int look_at(struct hst_found_segment *segment, void *context)
                  whose(task, segment));
     else if (path && !recover(recovery, segment, path))
         sighting.kind = HST_SEEN_WAITING;
+    return hst_array_push(&task->sightings, sighting) ? 0 : hst_fail_memory(&task->err);
+}
+
+/* A caller-timed trace has no segment. What it stored is whole, and lacks only its end. */
+static void end_dead_trace(struct recovery *recovery, const struct hst_run *run, const char *path)
+{
+    struct hst_task *task = recovery->task;
+    struct hst_recovery_plan *plan = recovery->plan;
+    struct hst_error err;
+    hst_catalog_release(&task->catalog);
+    int rc = hst_claim_settle(path, run->id, plan->wait_ns, &err);
+    note_attempt(recovery, rc);
+    if (rc < 0)
+        hst_note(task, "warning: the end of the trace %s is waiting for `hindstat recover`: %s",
+                 run->program, err.message);
+    else if (plan->recovered)
+        plan->recovered(task, &(struct hst_snapshot){.run = *run});
+    else
+        hst_note(task, "closed the trace %s, whose process had died", run->program);
+}
+
+static int look_at_trace(struct recovery *recovery, const struct hst_stored_run *stored)
+{
+    struct hst_task *task = recovery->task;
+    struct hst_sighting sighting = {.kind = HST_SEEN_DEAD_ELSEWHERE};
+    memcpy(sighting.run_id, stored->run.id, sizeof(sighting.run_id));
+    for (const struct hst_stored_run *copy = stored; copy; copy = copy->next_copy) {
+        const char *path = task->catalog.paths.items[copy->store];
+        enum hst_claim claim = hst_claim_look(path, copy->run.id);
+        if (claim != HST_CLAIM_MISSING)
+            sighting.kind = claim == HST_CLAIM_HELD ? HST_SEEN_ALIVE : HST_SEEN_WAITING;
+        if (claim == HST_CLAIM_ABANDONED)
+            end_dead_trace(recovery, &copy->run, path);
+    }
     return hst_array_push(&task->sightings, sighting) ? 0 : hst_fail_memory(&task->err);
 }
 
@@ -100,6 +140,9 @@ int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
     int rc = hst_catalog_load(&task->catalog, &task->err);
     if (rc == 0)
         rc = hst_each_segment(task, false, look_at, &recovery);
+    hst_array_each (stored, &task->catalog.runs)
+        if (rc == 0 && (*stored)->run.caller_timed && (*stored)->run.state == HST_RUNNING)
+            rc = look_at_trace(&recovery, *stored);
     if (rc == 0 && (recovery.has_changed_store || plan->left_waiting)) {
         task->catalog.runs.count = 0;
         rc = hst_catalog_load(&task->catalog, &task->err);

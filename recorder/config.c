@@ -20,16 +20,17 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static int copy_options(struct hst_options *ours, const struct hst_options *theirs,
-                        struct hst_error *err)
+int hst_copy_sized(void *ours, size_t our_size, const void *theirs, const char *type,
+                   struct hst_error *err)
 {
     enum { SIZE_MAX_BYTES = 4096 };
-    if (theirs->size < sizeof(theirs->size) || theirs->size > SIZE_MAX_BYTES)
-        return hst_fail(err, HST_EINVAL, "hst_options.size must be sizeof(struct hst_options)");
-    for (size_t i = sizeof(*ours); i < theirs->size; i++)
+    uint64_t size = *(const uint64_t *)theirs;
+    if (size < sizeof(size) || size > SIZE_MAX_BYTES)
+        return hst_fail(err, HST_EINVAL, "%s.size must be sizeof(struct %s)", type, type);
+    for (size_t i = our_size; i < size; i++)
         if (((const char *)theirs)[i])
-            return hst_fail(err, HST_EINVAL, "hst_options sets a field that this version lacks");
-    memcpy(ours, theirs, HST_MIN(theirs->size, sizeof(*ours)));
+            return hst_fail(err, HST_EINVAL, "%s sets a field that this version lacks", type);
+    memcpy(ours, theirs, HST_MIN(size, our_size));
     return 0;
 }
 
@@ -184,7 +185,7 @@ int hst_config_load(const struct hst_options *options, const char *file, struct 
             hst_setting_apply(&hst_settings[i], hst_settings[i].initial, "default", out, err);
     }
     struct hst_options given = {0};
-    int rc = options ? copy_options(&given, options, err) : 0;
+    int rc = options ? hst_copy_sized(&given, sizeof(given), options, "hst_options", err) : 0;
     if (rc == 0)
         rc = apply_options(&given, out, err);
     if (!file)

@@ -40,6 +40,9 @@ struct hst_setting {
 
 extern const struct hst_setting hst_settings[HST_SETTINGS];
 
+/* Copies a caller's struct, which starts with its size, over our zeroed one of that `type`. */
+int hst_copy_sized(void *ours, size_t our_size, const void *theirs, const char *type,
+                   struct hst_error *err);
 /* `options` may be NULL. `file`, if not NULL, is read in place of any other config file. */
 int hst_config_load(const struct hst_options *options, const char *file, struct hst_config *out,
                     struct hst_error *err);

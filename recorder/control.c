@@ -165,6 +165,20 @@ static int register_handlers(struct hst_error *err)
     return has_fork_handlers && has_exit_handler ? 0 : hst_fail_memory(err);
 }
 
+int hst_control_share_sqlite(struct hst_error *err)
+{
+    if (avoids_sqlite)
+        return hst_fail(err, HST_EACCESS,
+                        "this process was forked while its parent was writing a store, so it "
+                        "cannot use SQLite");
+    int cancel_state = enter_control();
+    if (cancel_state < 0) /* A recorder is at work, so the handlers are there. */
+        return 0;
+    int rc = register_handlers(err);
+    leave_control(cancel_state);
+    return rc;
+}
+
 static int make_way_for_run(struct hst_error *err)
 {
     if (state == RUNNING)

@@ -1,11 +1,16 @@
-/* For `hindstat run`: a run that records a child process, and not the caller. */
+/* The control of runs, as far as the rest of hindstat needs it. */
 #pragma once
 
 #include "recorder/config.h"
 
 #include <sys/types.h>
 
-/* The child must wait with its exec until this returns. `config->db` must be a resolved path. */
+/*
+ * For `hindstat run`: a run that records a child process, and not the caller. The child must wait
+ * with its exec until this returns. `config->db` must be a resolved path.
+ */
 int hst_watch_start(const struct hst_config *config, pid_t child, const char *program,
                     struct hst_error *err);
 int hst_watch_stop(int wait_status, struct hst_error *err);
+/* For others in this process who use SQLite inside the gate: makes forks heed it. */
+int hst_control_share_sqlite(struct hst_error *err);

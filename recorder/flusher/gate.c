@@ -9,27 +9,27 @@
 static struct gate {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    unsigned forks; /* Under way. */
-    bool flusher_is_waiting, flusher_is_inside;
+    unsigned forks;           /* Under way. */
+    unsigned waiting, inside; /* Of those who use SQLite. */
     bool has_forked;
-    unsigned turns; /* That the flusher has had. */
+    unsigned turns; /* That they have had. */
 } gate = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 void hst_gate_enter(void)
 {
     pthread_mutex_lock(&gate.mutex);
-    gate.flusher_is_waiting = true;
+    gate.waiting++;
     while (gate.forks)
         pthread_cond_wait(&gate.changed, &gate.mutex);
-    gate.flusher_is_waiting = false;
-    gate.flusher_is_inside = true;
+    gate.waiting--;
+    gate.inside++;
     pthread_mutex_unlock(&gate.mutex);
 }
 
 void hst_gate_leave(void)
 {
     pthread_mutex_lock(&gate.mutex);
-    gate.flusher_is_inside = false;
+    gate.inside--;
     gate.turns++;
     pthread_cond_broadcast(&gate.changed);
     pthread_mutex_unlock(&gate.mutex);
@@ -42,12 +42,12 @@ bool hst_gate_before_fork(void (*when_clear)(void))
     struct timespec deadline = hst_timespec(hst_monotonic_ns() + FORK_WAIT_NS);
     pthread_mutex_lock(&gate.mutex);
     int rc = 0;
-    for (unsigned turns = gate.turns; rc == 0 && gate.flusher_is_waiting && turns == gate.turns;)
+    for (unsigned turns = gate.turns; rc == 0 && gate.waiting && turns == gate.turns;)
         rc = pthread_cond_clockwait(&gate.changed, &gate.mutex, CLOCK_MONOTONIC, &deadline);
     gate.forks++;
-    while (rc == 0 && gate.flusher_is_inside)
+    while (rc == 0 && gate.inside)
         rc = pthread_cond_clockwait(&gate.changed, &gate.mutex, CLOCK_MONOTONIC, &deadline);
-    bool is_clear = !gate.flusher_is_inside;
+    bool is_clear = !gate.inside;
     if (is_clear)
         when_clear();
     pthread_mutex_unlock(&gate.mutex);

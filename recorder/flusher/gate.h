@@ -1,6 +1,7 @@
 /*
  * Keeps fork and the flusher's use of SQLite apart. A child whose parent had a connection open
  * loses commits that it makes on its own.
+ * Tracers pass through it as the flusher does, and several may be inside at once.
  *
  * (1) A fork waits for the flusher, but for at most 100 ms.
  * (2) A flusher that is waiting goes before later forks, so a storm of them cannot starve it.

@@ -319,8 +319,11 @@ int hst_timeline_finish(struct hst_timeline *timeline, int64_t end_ns, enum hst_
 
 void hst_timeline_rewind(struct hst_timeline *timeline, int64_t period, int64_t start_ns)
 {
-    hst_array_each (tally, &timeline->tallies)
+    hst_array_each (tally, &timeline->active) {
+        int64_t total = (*tally)->counter.total;
         hst_tally_reset(*tally);
+        hst_timeline_restore_total(timeline, (*tally)->series.number, total);
+    }
     timeline->active.count = 0;
     open_period(timeline, period, start_ns);
 }

@@ -50,7 +50,8 @@ int hst_timeline_count(struct hst_timeline *timeline, uint32_t series, int64_t a
                        struct hst_error *err);
 /* Hands over the open period's events so far, as blocks. The period stays open. */
 int hst_timeline_flush(struct hst_timeline *timeline, struct hst_error *err);
-/* Closes the last period at `end_ns`, or at the end of its last event if that is later. */
+/* Closes the last period at `end_ns`, or at the end of its last event if that is later. With
+ * HST_RUNNING the run goes on, in a period that starts there. */
 int hst_timeline_finish(struct hst_timeline *timeline, int64_t end_ns, enum hst_run_state state,
                         struct hst_error *err);
 
@@ -58,7 +59,7 @@ int hst_timeline_finish(struct hst_timeline *timeline, int64_t end_ns, enum hst_
 struct hst_slice hst_timeline_period(const struct hst_timeline *timeline);
 /*
  * For a rollback, after a flush: makes `period` the open one again, empty, from `start_ns`. Totals
- * are 0 and gauges unset until they are restored to what they were at its start.
+ * stay, and gauges are unset, until they are restored to what they were at its start.
  */
 void hst_timeline_rewind(struct hst_timeline *timeline, int64_t period, int64_t start_ns);
 void hst_timeline_restore_total(struct hst_timeline *timeline, uint32_t series, int64_t total);

@@ -23,6 +23,8 @@ enum {
     EXTRA_STREAM = 1 << 8,
     EXTRA_CORRELATION = 1 << 9,
     EXTRA_SCOPE_SHIFT = 10,
+    EXTRA_END_TICK_SHIFT = 12,
+    EXTRA_START_TICK_SHIFT = EXTRA_END_TICK_SHIFT + HST_EVENT_TICK_BITS,
 };
 
 /* The time from which the event's start is counted; see (3). */
@@ -57,6 +59,8 @@ static void put_value(struct hst_buffer *column, double value)
 static inline unsigned extras_of(const struct hst_trace_event *event)
 {
     return event->type | (unsigned)event->scope << EXTRA_SCOPE_SHIFT |
+           (unsigned)event->end_tick << EXTRA_END_TICK_SHIFT |
+           (unsigned)event->start_tick << EXTRA_START_TICK_SHIFT |
            (event->category ? EXTRA_CATEGORY : 0U) | (event->id_text ? EXTRA_ID_TEXT : 0U) |
            (event->args ? EXTRA_ARGS : 0U) | (event->device.present ? EXTRA_DEVICE : 0U) |
            (event->stream.present ? EXTRA_STREAM : 0U) |
@@ -164,8 +168,7 @@ static inline bool read_essentials(struct hst_reader *columns, struct essentials
     out->extras = columns[EXTRAS].at < columns[EXTRAS].end ? hst_read_varint(&columns[EXTRAS]) : 0;
     return out->series <= UINT32_MAX && out->shape >> SHAPE_DEPTH_SHIFT <= UINT8_MAX &&
            (out->shape & SHAPE_OUTCOME) < HST_OUTCOMES && out->duration <= INT64_MAX &&
-           (out->extras & EXTRA_TYPE) < HST_EVENT_TYPES &&
-           out->extras >> EXTRA_SCOPE_SHIFT <= HST_SCOPE_NEXT_SPAN;
+           (out->extras & EXTRA_TYPE) < HST_EVENT_TYPES && out->extras <= UINT32_MAX;
 }
 
 static inline struct hst_optional read_difference(struct hst_reader *column, int64_t *previous)
@@ -197,7 +200,9 @@ static bool read_extras(struct decoding *decoding, uint64_t extras, struct hst_t
     struct hst_reader *columns = decoding->numbers.readers;
     struct hst_trace_event *previous = &decoding->previous;
     event->type = extras & EXTRA_TYPE;
-    event->scope = (uint8_t)(extras >> EXTRA_SCOPE_SHIFT);
+    event->scope = extras >> EXTRA_SCOPE_SHIFT & 3;
+    event->end_tick = extras >> EXTRA_END_TICK_SHIFT & ((1U << HST_EVENT_TICK_BITS) - 1);
+    event->start_tick = (uint16_t)(extras >> EXTRA_START_TICK_SHIFT);
     if (extras & EXTRA_DEVICE)
         event->device = read_difference(&columns[DEVICE], &previous->device.value);
     if (extras & EXTRA_STREAM)

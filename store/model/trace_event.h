@@ -17,6 +17,7 @@
 enum {
     HST_DEPTH_UNKNOWN = UINT8_MAX, /* The times tell how it nests. */
     HST_EVENT_TEXT_MAX = 1 << 20,
+    HST_EVENT_TICK_BITS = 10,
 };
 
 enum hst_event_type {
@@ -50,7 +51,9 @@ struct hst_trace_event {
     uint8_t type, scope, outcome;
     uint8_t depth; /* The spans that were open around it on its track. */
     bool is_async; /* It need not nest within the other spans of its track. */
-    int64_t tid;   /* Of the thread that ended it; see (2). */
+    /* Which tick of that nanosecond it is, by a caller's clock that is faster than 1 GHz. */
+    uint16_t start_tick, end_tick;
+    int64_t tid; /* Of the thread that ended it; see (2). */
     int64_t start_ns, duration_ns;
     struct hst_optional id; /* The bits of an unsigned number. */
     struct hst_optional device, stream, correlation;

@@ -37,6 +37,8 @@ static inline void assert_same_event(const struct hst_trace_event *a,
     assert_int_equal(a->outcome, b->outcome);
     assert_int_equal(a->depth, b->depth);
     assert_int_equal(a->is_async, b->is_async);
+    assert_int_equal(a->start_tick, b->start_tick);
+    assert_int_equal(a->end_tick, b->end_tick);
     assert_int_equal(a->tid, b->tid);
     assert_int_equal(a->start_ns, b->start_ns);
     assert_int_equal(a->duration_ns, b->duration_ns);
