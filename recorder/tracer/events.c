@@ -13,6 +13,7 @@ struct call {
     const char *name;
     const char *const *attributes;
     struct hst_timed_event event;
+    bool begins;
     int64_t event_id; /* Filled in for a span. */
 };
 
@@ -74,19 +75,21 @@ static int check_order(const struct hst_track *track, uint64_t ticks, struct hst
                     track->latest);
 }
 
-/* Each of these returns with the event in its place, or fails and leaves its args to the caller. */
-typedef int placer(struct hst_tracer *tracer, struct call *call, struct hst_error *err);
-
-static int place_moment(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
+static int check_call(const struct call *call, struct hst_error *err)
 {
-    return hst_backlog_add(&tracer->backlog, &call->event) ? 0 : hst_fail_memory(err);
-}
-
-static int place_count(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
-{
-    if (call->event.id > ITEMS_MAX)
+    const struct hst_timed_event *event = &call->event;
+    if (event->type == HST_EVENT_TYPES)
+        return hst_fail(err, HST_EINVAL, "a count needs one of the events of enum hst_count_event");
+    if (event->type != HST_EVENT_SPAN && event->id > ITEMS_MAX)
         return hst_fail(err, HST_EINVAL, "one event may count up to 2^53 items");
-    return place_moment(tracer, call, err);
+    if (event->ticks < event->start)
+        return hst_fail(err, HST_EINVAL, "a span ends at tick %" PRIu64 ", before its start",
+                        event->ticks);
+    if (call->begins && call->track->open.count == HST_DEPTH_UNKNOWN)
+        return hst_fail(err, HST_EINVAL, "spans may nest %d deep", HST_DEPTH_UNKNOWN);
+    if (call->begins && check_order(call->track, event->start, err) < 0)
+        return hst_error_code(err);
+    return check_ticks(call->track->tracer, event->ticks, err);
 }
 
 static bool prepare_anchors(struct hst_tracer *tracer, const struct hst_timed_event *span)
@@ -107,33 +110,27 @@ static void add_anchors(struct hst_tracer *tracer, struct call *call)
     call->event_id = (int64_t)anchor.id;
 }
 
-static int place_whole(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
-{
-    if (call->event.ticks < call->event.start)
-        return hst_fail(err, HST_EINVAL, "a span ends at tick %" PRIu64 ", before its start",
-                        call->event.ticks);
-    if (!prepare_anchors(tracer, &call->event) || !hst_backlog_add(&tracer->backlog, &call->event))
-        return hst_fail_memory(err);
-    add_anchors(tracer, call);
-    return 0;
-}
-
-static int place_begun(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
+/* Takes over the event's args, unless it fails. */
+static int place(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
 {
     struct hst_track *track = call->track;
-    if (track->open.count == HST_DEPTH_UNKNOWN)
-        return hst_fail(err, HST_EINVAL, "spans may nest %d deep", HST_DEPTH_UNKNOWN);
-    if (check_order(track, call->event.start, err) < 0)
-        return hst_error_code(err);
-    call->event.depth = (uint8_t)track->open.count;
-    if (!prepare_anchors(tracer, &call->event) || !hst_array_push(&track->open, call->event))
+    struct hst_timed_event *event = &call->event;
+    bool is_span = event->type == HST_EVENT_SPAN;
+    event->track = track->number;
+    event->depth = call->begins ? (uint8_t)track->open.count : HST_DEPTH_UNKNOWN;
+    if ((is_span && !prepare_anchors(tracer, event)) ||
+        !(call->begins ? hst_array_push(&track->open, *event)
+                       : hst_backlog_add(&tracer->backlog, event)))
         return hst_fail_memory(err);
-    track->latest = call->event.start;
-    add_anchors(tracer, call);
+    if (is_span)
+        add_anchors(tracer, call);
+    if (call->begins)
+        track->latest = event->start;
+    tracer->present = HST_MAX(tracer->present, event->start);
     return 0;
 }
 
-static int add(struct call *call, placer *place)
+static int add(struct call *call)
 {
     struct hst_tracer *tracer = call->track ? call->track->tracer : NULL;
     int rc = hst_tracer_enter(tracer);
@@ -141,17 +138,12 @@ static int add(struct call *call, placer *place)
         return rc;
     struct hst_error err;
     struct hst_timed_event *event = &call->event;
-    event->track = call->track->number;
-    event->depth = HST_DEPTH_UNKNOWN;
-    if (check_ticks(tracer, event->ticks, &err) < 0 || hst_tracer_make_room(tracer, &err) < 0 ||
-        name_event(tracer, call->name, event, &err) < 0 ||
-        make_args(&tracer->scratch, call->attributes, &event->args, &err) < 0 ||
-        place(tracer, call, &err) < 0) {
-        free(event->args);
-        return leave(tracer, -1, &err);
-    }
-    tracer->present = HST_MAX(tracer->present, event->start);
-    return leave(tracer, 0, &err);
+    if (hst_tracer_make_room(tracer, &err) == 0 && check_call(call, &err) == 0 &&
+        make_args(&tracer->scratch, call->attributes, &event->args, &err) == 0 &&
+        name_event(tracer, call->name, event, &err) == 0 && place(tracer, call, &err) == 0)
+        return leave(tracer, 0, &err);
+    free(event->args);
+    return leave(tracer, hst_error_code(&err), &err);
 }
 
 int64_t hst_track_begin(hst_track *track, const char *name, uint64_t ticks, uint64_t task,
@@ -159,7 +151,8 @@ int64_t hst_track_begin(hst_track *track, const char *name, uint64_t ticks, uint
 {
     struct call call = {track, name, attributes,
                         .event = {.ticks = ticks, .start = ticks, .id = task}};
-    int rc = add(&call, place_begun);
+    call.begins = true;
+    int rc = add(&call);
     return rc < 0 ? rc : call.event_id;
 }
 
@@ -168,7 +161,7 @@ int64_t hst_track_span(hst_track *track, const char *name, uint64_t start_ticks,
 {
     struct call call = {track, name, attributes,
                         .event = {.ticks = end_ticks, .start = start_ticks, .id = task}};
-    int rc = add(&call, place_whole);
+    int rc = add(&call);
     return rc < 0 ? rc : call.event_id;
 }
 
@@ -177,13 +170,7 @@ int hst_track_instant(hst_track *track, const char *name, uint64_t ticks,
 {
     struct call call = {track, name, attributes,
                         .event = {.ticks = ticks, .start = ticks, .type = HST_EVENT_INSTANT}};
-    return add(&call, place_moment);
-}
-
-static int refuse_count(struct hst_tracer *tracer, struct call *call, struct hst_error *err)
-{
-    (void)tracer, (void)call;
-    return hst_fail(err, HST_EINVAL, "a count needs one of the events of enum hst_count_event");
+    return add(&call);
 }
 
 int hst_track_count(hst_track *track, const char *name, uint64_t ticks, enum hst_count_event event,
@@ -194,10 +181,9 @@ int hst_track_count(hst_track *track, const char *name, uint64_t ticks, enum hst
         [HST_COUNT_HIT] = HST_EVENT_HIT,   [HST_COUNT_MISS] = HST_EVENT_MISS,
         [HST_COUNT_SIZE] = HST_EVENT_SIZE,
     };
-    bool is_known = (size_t)event < HST_LENGTH(types);
     struct call call = {track, name, .event = {.ticks = ticks, .start = ticks, .id = items}};
-    call.event.type = types[is_known ? event : 0];
-    return add(&call, is_known ? place_count : refuse_count);
+    call.event.type = (size_t)event < HST_LENGTH(types) ? types[event] : HST_EVENT_TYPES;
+    return add(&call);
 }
 
 static int end_span(struct hst_track *track, uint64_t ticks, struct hst_error *err)

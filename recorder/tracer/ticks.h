@@ -10,8 +10,9 @@
 #include "store/base/numbers.h"
 
 #define HST_TICK_RATE_MAX UINT64_C(1000000000000)
-#define HST_TICK_NS_MAX (INT64_MAX / 2 - HST_DAY) /* Both for the date of tick 0, and from there.  \
-                                                   */
+#define HST_TICK_NS_MAX                                                                            \
+    (INT64_MAX / 2 - HST_DAY) /* Both for the date of tick 0, and from there.                      \
+                               */
 
 struct hst_tick_clock {
     uint64_t per_second;

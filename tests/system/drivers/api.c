@@ -10,6 +10,7 @@
  * It fails if a call that must keep errno does not.
  */
 #include "tests/system/drivers/api_host.h"
+#include "tests/system/drivers/api_tracks.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -163,7 +164,8 @@ static int64_t run(char **words)
         if (errno != EDOM)
             err(1, "%s changed errno", words[0]);
     } else if (!call_run(words, &result) && !call_callback(words, &result) &&
-               !call_process(words, &result) && !call_host(words, &result)) {
+               !call_process(words, &result) && !call_host(words, &result) &&
+               !call_tracer(words, &result)) {
         errx(1, "there is no command %s", words[0]);
     }
     return result;
