@@ -37,7 +37,7 @@ static struct hst_block_row assert_comes_back(const struct hst_trace_event *even
 static const struct hst_trace_event mixed[] = {
     {.series = 1, .tid = 7, .start_ns = 100, .duration_ns = 50, .depth = 2},
     {.series = 2, .type = HST_EVENT_INSTANT, .scope = HST_SCOPE_GLOBAL, .start_ns = -5},
-    {.series = 1, .start_tick = 999, .end_tick = 513, .duration_ns = 1},
+    {.series = 1, .type = HST_EVENT_UNFINISHED, .start_tick = 999, .end_tick = 513},
     {.series = 3, .type = HST_EVENT_POINT, .value = -0.1, .category = "v8"},
     {.series = 3, .type = HST_EVENT_SIZE, .value = 1e300},
     {.series = 4, .type = HST_EVENT_PUSH, .value = 3},
