@@ -42,6 +42,7 @@ struct hst_command {
     const char *examples; /* Lines, each with a newline, and without the program's name. */
     unsigned takes;
     const struct hst_option *options; /* Its own, or NULL. One may stand in for a common one. */
+    const char *const *keys;          /* Its own keys of --where and --by, then NULL. Or NULL. */
     const struct hst_column *columns;
     int (*run)(struct hst_task *task);
 };

@@ -5,6 +5,7 @@
 
 /* clang-format off */
 extern const struct hst_command
+    hst_command_activity,
     hst_command_check,
     hst_command_config,
     hst_command_deltas,
@@ -18,11 +19,13 @@ extern const struct hst_command
     hst_command_latency,
     hst_command_pmu,
     hst_command_postmortem,
+    hst_command_queues,
     hst_command_recover,
     hst_command_run,
     hst_command_runs,
     hst_command_series,
     hst_command_slowest,
+    hst_command_spans,
     hst_command_sql,
     hst_command_stuck,
     hst_command_top;
@@ -38,6 +41,11 @@ const struct hst_command_group hst_command_groups[] = {
           &hst_command_slowest,
           &hst_command_pmu,
           &hst_command_sql,
+    ),
+    GROUP("Traces",
+          &hst_command_spans,
+          &hst_command_activity,
+          &hst_command_queues,
     ),
     GROUP("When something is wrong",
           &hst_command_postmortem,

@@ -1,6 +1,7 @@
 #include "query/formats/export.h"
 
 #include "query/output/destination.h"
+#include "query/reports/traces/walk.h"
 #include "query/stores.h"
 #include "store/base/text.h"
 
@@ -87,11 +88,16 @@ const struct hst_command hst_command_export = {
     .summary = "Write what was recorded in another tool's format",
     .description =
         "Writes what the patterns and the options choose, in one of these formats:\n"
+        "  chrome      trace events and counters, for Perfetto, speedscope or `hindstat import`\n"
+        "  ftrace      the same as systrace text, with each virtual track as a core\n"
+        "  lanes       JSON: for each track, its spans in order\n"
     ,
     .examples =
         "export --since 03:10 --until 03:12 -o trace.json\n"
+        "export --format lanes --where run=3fa9 --where class=cube\n"
     ,
     .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT,
+    .keys = hst_event_keys,
     .options = options,
     .run = run,
 };

@@ -2,7 +2,15 @@
 #include "query/formats/export.h"
 
 /* clang-format off */
+extern const struct hst_exporter
+    hst_exporter_chrome,
+    hst_exporter_ftrace,
+    hst_exporter_lanes;
+
 const struct hst_exporter *const hst_exporters[] = {
+    &hst_exporter_chrome,
+    &hst_exporter_ftrace,
+    &hst_exporter_lanes,
     NULL,
 };
 /* clang-format on */

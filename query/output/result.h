@@ -31,6 +31,7 @@ struct hst_column {
     const char *help;
     enum hst_audience audience;
     bool is_optional; /* People do not see it if it has no value. */
+    bool is_fine;     /* People see its times to the nanosecond. */
 };
 
 enum hst_value_kind { HST_VALUE_MISSING, HST_VALUE_TEXT, HST_VALUE_INTEGER, HST_VALUE_REAL };

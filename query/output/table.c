@@ -58,8 +58,11 @@ static const char *cell_text(struct layout *layout, size_t row, const struct sho
     const struct hst_value *value = hst_result_row(layout->result, row) + shown->index;
     layout->cell.size = 0;
     hst_spell_for_people(&layout->cell, value);
-    if (shown->has_whole_seconds && value->kind == HST_VALUE_INTEGER &&
-        hst_ends_with(hst_buffer_text(&layout->cell), ".000"))
+    if (layout->result->columns.items[shown->index].is_fine && value->kind == HST_VALUE_INTEGER)
+        hst_buffer_printf(&layout->cell, "%06d",
+                          (int)((value->integer % HST_MS + HST_MS) % HST_MS));
+    else if (shown->has_whole_seconds && value->kind == HST_VALUE_INTEGER &&
+             hst_ends_with(hst_buffer_text(&layout->cell), ".000"))
         layout->cell.size -= strlen(".000");
     return hst_buffer_text(&layout->cell);
 }

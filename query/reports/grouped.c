@@ -24,7 +24,8 @@ void hst_order_by(struct hst_task *task, const char *columns)
 
 static void declare_group_column(struct hst_task *task, const char *name, enum hst_style style)
 {
-    hst_result_add_column(&task->result, &(struct hst_column){.name = name, .style = style});
+    bool is_fine = style == HST_TIME && task->grouping.every_ns % HST_MS;
+    hst_result_add_column(&task->result, &(struct hst_column){name, style, .is_fine = is_fine});
     hst_order_by(task, name);
 }
 

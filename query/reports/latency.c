@@ -3,12 +3,7 @@
 #include "query/stores.h"
 #include "store/base/text.h"
 
-enum { PERCENTILES_MAX = 64, COLUMNS_BEFORE_PERCENTILES = 5 };
-
-struct percentiles {
-    int64_t of[PERCENTILES_MAX];
-    size_t count;
-};
+enum { COLUMNS_BEFORE_PERCENTILES = 5 };
 
 static const struct hst_column columns[] = {
     {"name", .help = "the op"},
@@ -21,7 +16,8 @@ static const struct hst_column columns[] = {
     {0},
 };
 
-static int add_percentile(const char *word, struct percentiles *percentiles, struct hst_error *err)
+static int add_percentile(const char *word, struct hst_percentiles *percentiles,
+                          struct hst_error *err)
 {
     const char *at = word + (*word == 'p' || *word == 'P');
     int64_t percentile;
@@ -31,13 +27,13 @@ static int add_percentile(const char *word, struct percentiles *percentiles, str
     for (size_t i = 0; i < percentiles->count; i++)
         if (percentiles->of[i] == percentile)
             return 0;
-    if (percentiles->count == PERCENTILES_MAX)
-        return hst_fail(err, HST_EINVAL, "-p: more than the limit of %d", PERCENTILES_MAX);
+    if (percentiles->count == HST_PERCENTILES_MAX)
+        return hst_fail(err, HST_EINVAL, "-p: more than the limit of %d", HST_PERCENTILES_MAX);
     percentiles->of[percentiles->count++] = percentile;
     return 0;
 }
 
-static int parse_percentiles(struct hst_task *task, struct percentiles *percentiles)
+static int parse_percentiles(struct hst_task *task, struct hst_percentiles *percentiles)
 {
     size_t at = 0;
     const char *list = hst_option_next(task, "percentiles", &at) ?: "50,90,99,99.9";
@@ -50,10 +46,10 @@ static int parse_percentiles(struct hst_task *task, struct percentiles *percenti
     return rc;
 }
 
-static void declare(struct hst_task *task, const struct percentiles *percentiles)
+static void declare(struct hst_task *task, const struct hst_percentiles *percentiles)
 {
-    struct hst_column all[HST_LENGTH(columns) + PERCENTILES_MAX] = {{0}};
-    char names[PERCENTILES_MAX][32];
+    struct hst_column all[HST_LENGTH(columns) + HST_PERCENTILES_MAX] = {{0}};
+    char names[HST_PERCENTILES_MAX][32];
     memcpy(all, columns, COLUMNS_BEFORE_PERCENTILES * sizeof(*columns));
     struct hst_column *column = all + COLUMNS_BEFORE_PERCENTILES;
     for (size_t i = 0; i < percentiles->count; i++) {
@@ -65,20 +61,13 @@ static void declare(struct hst_task *task, const struct percentiles *percentiles
     hst_order_by(task, "name");
 }
 
-/* Of a group's timed calls: from their spans with --exact, and otherwise from their histogram. */
-struct figures {
-    hst_int128 count;
-    struct hst_sample_summary summary;
-    int64_t percentiles_ns[PERCENTILES_MAX];
-};
-
 struct question {
-    struct percentiles percentiles;
+    struct hst_percentiles percentiles;
     struct hst_exact *exact; /* Or NULL. */
 };
 
-static void estimate(const struct hst_op_cell *op, const struct percentiles *percentiles,
-                     struct figures *out)
+static void estimate(const struct hst_op_cell *op, const struct hst_percentiles *percentiles,
+                     struct hst_figures *out)
 {
     out->count = op->timed.count;
     out->summary = (struct hst_sample_summary){op->total_ns, op->timed.min, op->timed.max};
@@ -86,25 +75,14 @@ static void estimate(const struct hst_op_cell *op, const struct percentiles *per
         out->percentiles_ns[i] = hst_histogram_percentile(&op->timed, percentiles->of[i]);
 }
 
-static void measure(struct hst_sample *sample, const struct percentiles *percentiles,
-                    struct figures *out)
-{
-    if (!sample || !sample->values.count)
-        return;
-    out->count = sample->values.count;
-    out->summary = hst_sample_summarise(sample);
-    for (size_t i = 0; i < percentiles->count; i++)
-        out->percentiles_ns[i] = hst_sample_percentile(sample, percentiles->of[i]);
-}
-
 /* With --every, a bucket in which a timed op was idle is a row, so that the gap shows. */
 static void put_rows(struct hst_task *task, const struct hst_cell *cell, const void *context)
 {
     const struct question *question = context;
-    const struct percentiles *percentiles = &question->percentiles;
-    struct figures figures = {0};
+    const struct hst_percentiles *percentiles = &question->percentiles;
+    struct hst_figures figures = {0};
     if (question->exact)
-        measure(hst_exact_sample(question->exact, task, cell), percentiles, &figures);
+        hst_exact_figures(question->exact, cell, &figures);
     else
         estimate(cell->op, percentiles, &figures);
     if (!figures.count && !task->grouping.every_ns)
@@ -135,14 +113,12 @@ static int report(struct hst_task *task, const struct question *question)
                                                             .context = question});
 }
 
-static int report_exactly(struct hst_task *task, const struct percentiles *percentiles)
+static int report_exactly(struct hst_task *task, const struct hst_percentiles *percentiles)
 {
-    struct hst_exact exact;
-    int rc = hst_exact_read(task, &exact);
+    struct hst_exact exact = hst_exact_start(task, percentiles);
     size_t earlier_notes = task->notes.size;
-    if (rc == 0)
-        rc = report(task, &(struct question){*percentiles, &exact});
-    if (rc == 0 && (rc = hst_exact_check(&exact, task)) < 0)
+    int rc = report(task, &(struct question){*percentiles, &exact});
+    if (rc == 0 && (rc = hst_exact_check(&exact)) < 0)
         task->notes.size = earlier_notes; /* They are about an answer that is not given. */
     hst_exact_free(&exact);
     return rc;

@@ -211,20 +211,13 @@ static inline bool series_passes(const struct hst_trace_reader *reader, uint32_t
     return series && series->outcomes >> outcome & 1;
 }
 
-/* A span that ends just as the window opens is outside it, but an instant there is inside. */
-static bool reaches_window(const struct hst_filter *filter, const struct hst_trace_event *event)
-{
-    return event->start_ns < filter->until_ns &&
-           (event->start_ns >= filter->since_ns || hst_event_end_ns(event) > filter->since_ns);
-}
-
 static void keep_what_passes(struct hst_trace_reader *reader)
 {
     const struct hst_trace_request *request = &reader->request;
     size_t kept = 0;
     hst_array_each (event, &reader->events)
         if ((!request->types || request->types >> event->type & 1) &&
-            (request->by_period || reaches_window(request->filter, event)) &&
+            (request->by_period || hst_event_reaches(event, request->filter)) &&
             series_passes(reader, event->series, event->outcome))
             reader->events.items[kept++] = *event;
     reader->events.count = kept;

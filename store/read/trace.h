@@ -73,6 +73,15 @@ int hst_trace_open(struct hst_catalog *catalog, const struct hst_stored_run *run
 int hst_trace_next(struct hst_trace_reader *reader, struct hst_error *err);
 void hst_trace_close(struct hst_trace_reader *reader);
 
+/* A span that ends just as the window opens is outside it, but an instant there is inside. */
+static inline bool hst_event_reaches(const struct hst_trace_event *event,
+                                     const struct hst_filter *window)
+{
+    return event->start_ns < window->until_ns &&
+           (event->start_ns >= window->since_ns ||
+            (hst_event_is_span(event) && hst_event_end_ns(event) > window->since_ns));
+}
+
 /* Never NULL for an event that was read. It points into `series.items`, which gives an index. */
 static inline struct hst_stored_series *hst_trace_series(const struct hst_trace_reader *reader,
                                                          uint32_t number)

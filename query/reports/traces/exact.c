@@ -2,11 +2,14 @@
 
 #include "query/output/spelling.h"
 #include "query/reports/grouped.h"
+#include "query/reports/traces/lanes.h"
+#include "query/reports/traces/narrowing.h"
 #include "store/base/calendar.h"
 #include "store/read/details.h"
-#include "store/read/trace.h"
 
 #define EDGE_NS HST_MS
+
+enum { DURATIONS_KEPT = 8 << 20 };
 
 struct name_tally {
     struct hst_group group;
@@ -17,6 +20,7 @@ struct name_tally {
 struct sample_group {
     struct hst_group group;
     struct hst_sample sample;
+    struct hst_narrowing narrowing;
 };
 
 /* Where a series' spans went last, which spares most of them a search. */
@@ -30,6 +34,7 @@ struct reading {
     struct hst_exact *exact;
     struct hst_trace_reader reader;
     struct shortcut (*shortcuts)[HST_OUTCOMES];
+    int64_t *last_period; /* The first reading finds it, and the second stops there. */
 
     /* Of a run that a recorder timed. */
     hst_period_list periods; /* Latest first. */
@@ -47,7 +52,7 @@ static struct sample_group *find_group(struct reading *reading, const struct hst
                                        int outcome, const struct hst_slice *period)
 {
     const struct hst_grouping *grouping = &reading->task->grouping;
-    struct hst_groups *samples = &reading->exact->samples;
+    struct hst_groups *samples = &reading->exact->groups;
     struct hst_subject subject = {&reading->reader.run->run, series, outcome};
     int64_t every_ns = grouping->every_ns;
     hst_groups_begin(samples, every_ns ? hst_time_bucket(period->start_ns, every_ns) : 0);
@@ -56,16 +61,44 @@ static struct sample_group *find_group(struct reading *reading, const struct hst
     return hst_groups_get(samples);
 }
 
+static bool count_in_place_of_keeping(struct hst_exact *exact)
+{
+    bool kept = true;
+    exact->stage = HST_EXACT_COUNTING;
+    hst_array_each (item, &exact->groups.items) {
+        struct sample_group *group = *item;
+        hst_array_each (value, &group->sample.values)
+            kept = kept && hst_narrowing_count(&group->narrowing, *value);
+        hst_array_free(&group->sample.values);
+    }
+    return kept;
+}
+
+static inline bool add_duration(struct hst_exact *exact, struct sample_group *group, int64_t ns)
+{
+    if (exact->stage == HST_EXACT_KEEPING)
+        return hst_array_push(&group->sample.values, ns) &&
+               (--exact->room || count_in_place_of_keeping(exact));
+    if (exact->stage == HST_EXACT_COUNTING)
+        return hst_narrowing_count(&group->narrowing, ns);
+    hst_narrowing_keep(&group->narrowing, ns);
+    return true;
+}
+
 static inline bool add_span(struct reading *reading, const struct hst_span_duration *span,
                             const struct hst_slice *period)
 {
     const struct hst_stored_series *series = hst_trace_series(&reading->reader, span->series);
     struct shortcut *shortcut =
         &reading->shortcuts[series - reading->reader.series.items][span->outcome];
-    if (!shortcut->group || shortcut->period != period->period)
+    if (!shortcut->group || shortcut->period != period->period) {
+        if (reading->exact->stage == HST_EXACT_NARROWING && period->period > *reading->last_period)
+            return true;
+        *reading->last_period = HST_MAX(*reading->last_period, period->period);
         *shortcut = (struct shortcut){find_group(reading, &series->series, span->outcome, period),
                                       period->period};
-    return shortcut->group && hst_array_push(&shortcut->group->sample.values, span->duration_ns);
+    }
+    return shortcut->group && add_duration(reading->exact, shortcut->group, span->duration_ns);
 }
 
 static struct hst_slice period_of_block(const struct hst_stored_block *block)
@@ -116,7 +149,7 @@ static bool add_recorded_spans(struct reading *reading)
                                       : NULL;
     hst_array_each (span, &reading->reader.events) {
         const struct hst_slice *period = own ?: &rolled_up;
-        if (!count_if_near_edge(reading, span))
+        if (reading->exact->stage != HST_EXACT_NARROWING && !count_if_near_edge(reading, span))
             return false;
         if (own && hst_event_end_ns(span) > own->end_ns) {
             if (own > periods->items)
@@ -165,15 +198,25 @@ static int read_blocks(struct reading *reading, bool (*add)(struct reading *))
     return rc;
 }
 
-static int read_run(struct hst_task *task, struct hst_exact *exact,
-                    const struct hst_stored_run *run)
+/* Only then does it matter in which of a recorder's periods a span ended. */
+static bool is_cut(const struct hst_task *task, const struct hst_run *run)
 {
-    struct reading reading = {.task = task, .exact = exact};
+    bool is_by_period = false;
+    hst_array_each (key, &task->grouping.keys)
+        is_by_period |= strcmp(*key, "period") == 0;
+    return is_by_period || task->grouping.every_ns || run->state == HST_RUNNING ||
+           task->filter.since_ns > INT64_MIN || task->filter.until_ns < INT64_MAX;
+}
+
+static int read_run(struct hst_exact *exact, const struct hst_stored_run *run, int64_t *last_period)
+{
+    struct hst_task *task = exact->task;
+    struct reading reading = {.task = task, .exact = exact, .last_period = last_period};
     struct hst_filter filter = task->filter;
     struct hst_trace_request request = {&filter, HST_TRACE_DURATIONS, 1U << HST_EVENT_SPAN, true};
-    bool is_recorded = run->run.state != HST_IMPORTED && !run->run.caller_timed;
+    bool needs_times = hst_is_recorded(&run->run) && is_cut(task, &run->run);
     int rc = 0;
-    if (is_recorded) {
+    if (needs_times) {
         request.detail = HST_TRACE_WITHOUT_TEXTS;
         rc = hst_catalog_last_periods(&task->catalog, run, INT64_MAX, &reading.periods, &task->err);
         if (rc == 0 && !find_edges(&reading, &run->run, &filter))
@@ -182,7 +225,7 @@ static int read_run(struct hst_task *task, struct hst_exact *exact,
     if (rc == 0)
         rc = hst_trace_open(&task->catalog, run, &request, &reading.reader, &task->err);
     if (rc == 0)
-        rc = read_blocks(&reading, is_recorded ? add_recorded_spans : add_durations);
+        rc = read_blocks(&reading, needs_times ? add_recorded_spans : add_durations);
     hst_trace_close(&reading.reader);
     free(reading.shortcuts);
     hst_array_free(&reading.periods);
@@ -190,33 +233,88 @@ static int read_run(struct hst_task *task, struct hst_exact *exact,
     return rc;
 }
 
-int hst_exact_read(struct hst_task *task, struct hst_exact *out)
+static int read_runs(struct hst_exact *exact, int64_t *last_periods)
 {
-    *out = (struct hst_exact){.samples.item_size = sizeof(struct sample_group),
-                              .names.item_size = sizeof(struct name_tally)};
+    const struct hst_task *task = exact->task;
     int rc = 0;
-    hst_array_each (run, &task->catalog.runs)
-        if (rc == 0 && hst_filter_may_match_run(&task->filter, &(*run)->run))
-            rc = read_run(task, out, *run);
+    for (size_t i = 0; rc == 0 && i < task->catalog.runs.count; i++)
+        if (hst_filter_may_match_run(&task->filter, &task->catalog.runs.items[i]->run))
+            rc = read_run(exact, task->catalog.runs.items[i], &last_periods[i]);
     return rc;
 }
 
-struct hst_sample *hst_exact_sample(struct hst_exact *exact, const struct hst_task *task,
-                                    const struct hst_cell *cell)
+static int read_spans(struct hst_exact *exact)
 {
-    hst_groups_begin(&exact->samples, cell->time_ns);
-    hst_groups_add_key(&exact->samples, cell->name);
-    for (size_t i = 0; i < task->grouping.keys.count; i++)
-        hst_groups_add_key(&exact->samples, cell->keys[i]);
-    struct sample_group *group = hst_groups_get(&exact->samples);
+    struct hst_task *task = exact->task;
+    int64_t *last_periods =
+        hst_arena_alloc(&task->arena, task->catalog.runs.count * sizeof(int64_t));
+    exact->stage = HST_EXACT_KEEPING;
+    int rc = last_periods ? read_runs(exact, last_periods) : hst_fail_memory(&task->err);
+    if (rc < 0 || exact->stage == HST_EXACT_KEEPING)
+        return rc;
+    hst_array_each (group, &exact->groups.items)
+        if (!hst_narrowing_aim(&((struct sample_group *)*group)->narrowing, exact->percentiles->of,
+                               exact->percentiles->count))
+            return hst_fail_memory(&task->err);
+    exact->stage = HST_EXACT_NARROWING;
+    return read_runs(exact, last_periods);
+}
+
+struct hst_exact hst_exact_start(struct hst_task *task, const struct hst_percentiles *percentiles)
+{
+    return (struct hst_exact){.task = task,
+                              .percentiles = percentiles,
+                              .room = DURATIONS_KEPT,
+                              .groups.item_size = sizeof(struct sample_group),
+                              .names.item_size = sizeof(struct name_tally)};
+}
+
+static void measure_sample(const struct hst_percentiles *percentiles, struct hst_sample *sample,
+                           struct hst_figures *out)
+{
+    size_t count = sample->values.count;
+    out->count = count;
+    out->summary = hst_sample_summarise(sample);
+    for (size_t i = 0; count && i < percentiles->count; i++)
+        out->percentiles_ns[i] =
+            hst_sample_at(sample, hst_place_of_percentile(count, percentiles->of[i]));
+}
+
+static int measure_narrowed(struct hst_narrowing *narrowing, struct hst_figures *out,
+                            struct hst_error *err)
+{
+    const struct hst_histogram *all = &narrowing->histogram;
+    out->count = all->count;
+    out->summary = (struct hst_sample_summary){narrowing->total, all->min, all->max};
+    for (size_t i = 0; i < narrowing->buckets.count; i++)
+        if (!hst_narrowing_value(narrowing, i, &out->percentiles_ns[i]))
+            return hst_fail(err, HST_EBUSY, "spans were evicted while --exact read them");
+    return 0;
+}
+
+void hst_exact_figures(struct hst_exact *exact, const struct hst_cell *cell,
+                       struct hst_figures *out)
+{
+    if (exact->stage == HST_EXACT_UNREAD)
+        exact->rc = read_spans(exact);
+    if (exact->rc < 0)
+        return;
+    hst_groups_begin(&exact->groups, exact->task->grouping.every_ns ? cell->time_ns : 0);
+    hst_groups_add_key(&exact->groups, cell->name);
+    for (size_t i = 0; i < exact->task->grouping.keys.count; i++)
+        hst_groups_add_key(&exact->groups, cell->keys[i]);
+    struct sample_group *group = hst_groups_get(&exact->groups);
     struct name_tally *name = tally_of(exact, cell->name);
     if (!group || !name) {
-        exact->has_failed = true;
-        return NULL;
+        exact->rc = hst_fail_memory(&exact->task->err);
+        return;
     }
+    if (exact->stage == HST_EXACT_KEEPING)
+        measure_sample(exact->percentiles, &group->sample, out);
+    else
+        exact->rc = measure_narrowed(&group->narrowing, out, &exact->task->err);
     name->calls += cell->op->timed.count;
-    name->spans += group->sample.values.count;
-    return &group->sample;
+    name->spans += out->count;
 }
 
 static const char *cause_of_missing_spans(struct hst_task *task, const struct name_tally *worst)
@@ -232,14 +330,15 @@ static const char *cause_of_missing_spans(struct hst_task *task, const struct na
                "`all`, or its spans were evicted. Leave it out with a pattern or --where";
     if (were_lost)
         return "The recorder's rings overflowed. Ask for a window without that loss";
-    return "They were evicted, were timed with hst_op_record, or HINDSTAT_TRACE was not `all`. "
-           "Ask for a later window with --since";
+    return "They were evicted, timed with hst_op_record, not traced, or cut short by a death. "
+           "Ask for a window without them";
 }
 
-int hst_exact_check(struct hst_exact *exact, struct hst_task *task)
+int hst_exact_check(struct hst_exact *exact)
 {
-    if (exact->has_failed)
-        return hst_fail_memory(&task->err);
+    struct hst_task *task = exact->task;
+    if (exact->rc < 0)
+        return exact->rc;
     hst_int128 calls = 0;
     hst_int128 missing = 0;
     const struct name_tally *worst = NULL;
@@ -265,8 +364,11 @@ int hst_exact_check(struct hst_exact *exact, struct hst_task *task)
 
 void hst_exact_free(struct hst_exact *exact)
 {
-    hst_array_each (item, &exact->samples.items)
-        hst_array_free(&((struct sample_group *)*item)->sample.values);
-    hst_groups_free(&exact->samples);
+    hst_array_each (item, &exact->groups.items) {
+        struct sample_group *group = *item;
+        hst_array_free(&group->sample.values);
+        hst_narrowing_free(&group->narrowing);
+    }
+    hst_groups_free(&exact->groups);
     hst_groups_free(&exact->names);
 }

@@ -46,14 +46,17 @@ static void select_place(int64_t *values, size_t from, size_t to, size_t place)
     }
 }
 
-int64_t hst_sample_percentile(struct hst_sample *sample, int64_t percentile)
+size_t hst_place_of_percentile(size_t count, int64_t percentile)
 {
     const hst_int128 whole = (hst_int128)100 * HST_PERCENT;
-    size_t count = sample->values.count;
     size_t rank = (size_t)(((hst_int128)count * percentile + whole - 1) / whole);
-    size_t place = HST_MAX(rank, 1) - 1;
+    return HST_MAX(rank, 1) - 1;
+}
+
+int64_t hst_sample_at(struct hst_sample *sample, size_t place)
+{
     if (place >= sample->settled)
-        select_place(sample->values.items, sample->settled, count, place);
+        select_place(sample->values.items, sample->settled, sample->values.count, place);
     else
         select_place(sample->values.items, 0, sample->settled, place);
     sample->settled = place;

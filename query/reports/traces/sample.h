@@ -15,7 +15,10 @@ struct hst_sample_summary {
     int64_t min, max;
 };
 
-/* For both, the sample is complete and not empty. */
+/* For both, the sample is complete. */
 struct hst_sample_summary hst_sample_summarise(const struct hst_sample *sample);
-/* The value at the nearest rank, in time linear in the count. Fastest if percentiles ascend. */
-int64_t hst_sample_percentile(struct hst_sample *sample, int64_t percentile);
+/* Moves the value of that rank, from 0, to its place, with the smaller ones before it, and gives
+ * it. That takes time linear in the count, and is fastest if places ascend. */
+int64_t hst_sample_at(struct hst_sample *sample, size_t place);
+/* Of the nearest rank. */
+size_t hst_place_of_percentile(size_t count, int64_t percentile);
