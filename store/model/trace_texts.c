@@ -40,13 +40,10 @@ static bool cut(struct hst_text_packer *packer, const char *text, size_t length)
     return true;
 }
 
-static struct hst_text_pattern *pattern_of_cut(struct hst_text_packer *packer,
-                                               struct hst_text_pattern *likely)
+static struct hst_text_pattern *pattern_of_cut(struct hst_text_packer *packer)
 {
     const uint8_t *text = packer->cut_text.data;
     size_t length = packer->cut_text.size;
-    if (likely && likely->length == length && memcmp(likely->text, text, length) == 0)
-        return likely;
     struct hst_text_pattern *pattern = hst_map_get(&packer->by_text, text, length);
     if (pattern || !(pattern = hst_arena_alloc(&packer->arena, sizeof(*pattern))))
         return pattern;
@@ -61,20 +58,50 @@ static struct hst_text_pattern *pattern_of_cut(struct hst_text_packer *packer,
     return kept ? pattern : NULL;
 }
 
+static inline bool has_room_for_a_use(struct hst_text_pattern *pattern)
+{
+    return pattern &&
+           hst_array_reserve(&pattern->numbers, pattern->numbers.count + pattern->places);
+}
+
+/* Most texts have the pattern of the one before. Returns the end of such a one, or else NULL. */
+static const char *add_numbers_if_alike(struct hst_text_pattern *pattern, const char *text)
+{
+    uint64_t *number = pattern->numbers.items + pattern->numbers.count;
+    for (const char *shape = pattern->text; *shape; shape++) {
+        if (*shape == PLACE && is_digit(*text))
+            *number++ = take_number(&text);
+        else if (*shape != *text++)
+            return NULL;
+    }
+    if (*text)
+        return NULL;
+    pattern->numbers.count += pattern->places;
+    return text;
+}
+
+static struct hst_text_pattern *add_numbers(struct hst_text_packer *packer, const char *text,
+                                            size_t length)
+{
+    struct hst_text_pattern *pattern = cut(packer, text, length) ? pattern_of_cut(packer) : NULL;
+    if (!has_room_for_a_use(pattern))
+        return NULL;
+    for (size_t i = 0; i < pattern->places; i++)
+        pattern->numbers.items[pattern->numbers.count++] = packer->cut_numbers.items[i];
+    return pattern;
+}
+
 void hst_texts_add(struct hst_text_packer *packer, enum hst_text_field field, const char *text)
 {
-    size_t length = strlen(text);
+    struct hst_text_pattern *pattern = packer->latest[field];
+    const char *end = has_room_for_a_use(pattern) ? add_numbers_if_alike(pattern, text) : NULL;
+    size_t length = end ? (size_t)(end - text) : strlen(text);
     packer->bytes += length + 1;
-    struct hst_text_pattern *pattern = NULL;
-    if (packer->bytes <= HST_TEXTS_MAX && cut(packer, text, length))
-        pattern = packer->latest[field] = pattern_of_cut(packer, packer->latest[field]);
-    if (!pattern ||
-        !hst_array_reserve(&pattern->numbers, pattern->numbers.count + pattern->places)) {
+    if (packer->bytes > HST_TEXTS_MAX || (!end && !(pattern = add_numbers(packer, text, length)))) {
         packer->failed = true;
         return;
     }
-    for (size_t i = 0; i < pattern->places; i++)
-        pattern->numbers.items[pattern->numbers.count++] = packer->cut_numbers.items[i];
+    packer->latest[field] = pattern;
     pattern->uses++;
     hst_column_put(&packer->columns[field], pattern->index);
 }
