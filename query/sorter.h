@@ -25,15 +25,19 @@ struct hst_sorted {
     size_t size;
 };
 
+/* The records that are in memory. */
+struct hst_sort_lot {
+    HST_ARRAY(struct hst_sort_entry) entries, spare;
+    struct hst_buffer data;
+};
+
 /* All zeros is an empty sorter. */
 struct hst_sorter {
     size_t memory_bytes; /* 0 means 16 MiB. */
     const char *folder;  /* For the file. NULL means TMPDIR, or else /var/tmp. */
 
-    HST_ARRAY(struct hst_sort_entry) entries, spare;
-    struct hst_buffer data;
-    FILE *file;
-    HST_ARRAY(struct hst_sorted_part) parts;
+    struct hst_sort_lot lot;
+    struct hst_sort_file *file;
     bool is_reading;
     size_t taken;
     struct hst_error failure;

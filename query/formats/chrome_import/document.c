@@ -178,6 +178,7 @@ static int read_chrome(struct hst_import *import)
         .reader = {.import = import,
                    .memo = calloc(1, sizeof(struct hst_memo)),
                    .marks.folder = import->frame->plan->folder,
+                   .blank.depth = HST_DEPTH_UNKNOWN,
                    .last_ns = INT64_MIN},
         .stream = hst_json_stream_of(&import->frame->input, import->err),
     };

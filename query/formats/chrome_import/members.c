@@ -77,6 +77,25 @@ static inline void clear(struct hst_chrome_event *event)
     event->has_rare = false;
 }
 
+/* Reads the key, and all up to the value. Notes them in `guess` if they fit in a word. */
+static const char *read_key(struct hst_json_scanner *scanner, const char *at,
+                            struct hst_chrome_event *event, struct hst_chrome_guess *guess,
+                            struct hst_json_value **value)
+{
+    struct hst_json_value key;
+    const char *stop = hst_json_scan_key(scanner, at, &key);
+    if (!stop)
+        return NULL;
+    *value = key.is_rough ? member_of_escaped_key(event, key) : member(event, key.text, key.size);
+    size_t size = (size_t)(stop - at) + (*stop == ' ');
+    if (size <= sizeof(uint64_t)) {
+        uint64_t mask = UINT64_MAX >> 8 * (sizeof(uint64_t) - size);
+        bool is_rare = *value && (void *)*value >= (void *)&event->rare;
+        *guess = (struct hst_chrome_guess){hst_json_load(at) & mask, mask, size, *value, is_rare};
+    }
+    return stop;
+}
+
 const char *hst_chrome_scan_event(struct hst_json_scanner *scanner, const char *at,
                                   struct hst_chrome_event *event)
 {
@@ -86,12 +105,15 @@ const char *hst_chrome_scan_event(struct hst_json_scanner *scanner, const char *
         return hst_json_scan_value(scanner, at, &unused);
     if (*(at = hst_json_skip_space(at + 1)) == '}')
         return at + 1;
-    for (;; at = hst_json_skip_space(at + 1)) {
-        struct hst_json_value key;
-        if (!(at = hst_json_scan_key(scanner, at, &key)))
+    for (size_t i = 0;; i++, at = hst_json_skip_space(at + 1)) {
+        struct hst_chrome_guess *guess = &event->guesses[i % HST_LENGTH(event->guesses)];
+        struct hst_json_value *value = guess->member;
+        if (guess->size && (hst_json_load(at) & guess->mask) == guess->word) {
+            at += guess->size;
+            event->has_rare |= guess->is_rare;
+        } else if (!(at = read_key(scanner, at, event, guess, &value))) {
             return NULL;
-        struct hst_json_value *value =
-            key.is_rough ? member_of_escaped_key(event, key) : member(event, key.text, key.size);
+        }
         if (!(at = hst_json_scan_value(scanner, hst_json_skip_space(at), value ?: &unused)))
             return NULL;
         if (*at != ',' && *(at = hst_json_skip_space(at)) != ',')

@@ -285,10 +285,11 @@ static char phase_of(struct hst_chrome_reader *reader, const struct hst_json_val
 
 int hst_chrome_take_event(struct hst_chrome_reader *reader, const struct hst_chrome_event *source)
 {
-    struct taking taking = {.reader = reader,
-                            .source = source,
-                            .phase = phase_of(reader, &source->ph),
-                            .event.depth = HST_DEPTH_UNKNOWN};
+    struct taking taking;
+    taking.reader = reader;
+    taking.source = source;
+    taking.phase = phase_of(reader, &source->ph);
+    taking.event = reader->blank;
     if (taking.phase == 'M')
         return hst_chrome_take_metadata(reader, source);
     if (!takers[(int)taking.phase])

@@ -12,7 +12,16 @@
 #include "query/formats/import.h"
 #include "query/sorter.h"
 
-/* The members of an event that mean something here. */
+/* The key that the event before had at some place, up to its value. The next is likely to have it.
+ */
+struct hst_chrome_guess {
+    uint64_t word, mask;
+    size_t size;
+    struct hst_json_value *member;
+    bool is_rare;
+};
+
+/* The members of an event that mean something here. All zeros at first, and it must not move. */
 struct hst_chrome_event {
     struct hst_json_value ph, name, cat, pid, tid, ts, dur, args;
     bool has_rare; /* While this is false, all of `rare` is absent. */
@@ -21,6 +30,8 @@ struct hst_chrome_event {
         struct hst_json_value id, id2, scope, s, bp, bind_id, flow_in, flow_out;
         struct hst_json_value hst_kind, hst_outcome, hst_id, hst_labels;
     } rare;
+
+    struct hst_chrome_guess guesses[16];
 };
 
 /* What Ascend's profiler has in a process, which its name tells. */
@@ -37,7 +48,8 @@ struct hst_chrome_reader {
     struct hst_buffer name, category, id, args, other; /* For the texts of the event at hand. */
     HST_ARRAY(struct hst_chrome_process) processes;    /* By number. */
     struct hst_sorter marks;
-    int64_t last_ns;   /* The latest time in the file. */
+    struct hst_trace_event blank; /* Copying it is faster than the `rep stos` of an initializer. */
+    int64_t last_ns;              /* The latest time in the file. */
     hst_int128 far_ns; /* The first time that is too large to store, which such times count from. */
     bool has_phase;    /* Something in the array was an event. */
 };

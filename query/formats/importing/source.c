@@ -96,11 +96,38 @@ static ssize_t inflate_some(struct hst_source *source, void *data, size_t size,
     return stream->next_out - (uint8_t *)data;
 }
 
+static int inflate_batch(void *context, struct hst_buffer *batch, struct hst_error *err)
+{
+    ssize_t got = 0;
+    uint8_t *room = hst_buffer_room(batch, HST_AHEAD_BYTES);
+    while (room && batch->size < HST_AHEAD_BYTES &&
+           (got = inflate_some(context, room + batch->size, HST_AHEAD_BYTES - batch->size, err)) >
+               0)
+        batch->size += (size_t)got;
+    return (int)HST_MIN(got, 0);
+}
+
+static ssize_t take_inflated(struct hst_source *source, void *data, size_t size,
+                             struct hst_error *err)
+{
+    struct hst_reader *inflated = &source->inflated;
+    if (!source->inflating.make)
+        source->inflating = (struct hst_ahead){.make = inflate_batch, .context = source};
+    int rc = inflated->at < inflated->end ? 1 : hst_ahead_next(&source->inflating, inflated, err);
+    if (rc <= 0)
+        return rc;
+    size = HST_MIN(size, (size_t)(inflated->end - inflated->at));
+    memcpy(data, inflated->at, size);
+    inflated->at += size;
+    return (ssize_t)size;
+}
+
 ssize_t hst_source_read(struct hst_source *source, void *data, size_t size, struct hst_error *err)
 {
     z_stream *stream = &source->stream;
-    if (source->is_gzip)
-        return inflate_some(source, data, size, err);
+    if (source->is_gzip) /* A thread that waited on a pipe could not be stopped. */
+        return (source->size > HST_AHEAD_BYTES ? take_inflated : inflate_some)(source, data, size,
+                                                                               err);
     if (!stream->avail_in)
         return read_some(source, data, size, err);
     size = HST_MIN(size, stream->avail_in);
@@ -112,6 +139,7 @@ ssize_t hst_source_read(struct hst_source *source, void *data, size_t size, stru
 
 void hst_source_close(struct hst_source *source)
 {
+    hst_ahead_stop(&source->inflating);
     if (source->is_gzip)
         inflateEnd(&source->stream);
 }

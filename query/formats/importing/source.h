@@ -1,19 +1,20 @@
 /* The bytes of a file or a pipe, inflated if they are gzip. */
 #pragma once
 
-#include "store/base/error.h"
+#include "query/ahead.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 #include <zlib.h>
 
 struct hst_source {
     int fd;
-    int64_t size; /* Of a regular file, else 0. */
-    int64_t read; /* Of those bytes. */
+    int64_t size;         /* Of a regular file, else 0. */
+    _Atomic int64_t read; /* Of those bytes. */
     bool is_gzip;
     bool is_cut; /* It ended inside a gzip stream. */
 
+    struct hst_ahead inflating; /* For a large gzip file. */
+    struct hst_reader inflated;
     bool is_in_member;
     z_stream stream; /* Its input also holds the bytes that were read to find the magic number. */
     uint8_t packed[1 << 16];
