@@ -13,6 +13,7 @@ static const struct hst_option options[] = {
     {"period", "DURATION", "the length of the periods (default: HINDSTAT_PERIOD)", 0},
     {"node", "NAME", "where it was recorded (default: the file's word, or this machine)", 0},
     {"label", "K=V", "a label of each run; repeatable", 0},
+    {"unit", "UNIT", "of the values in an HdrHistogram log: ns (the default), us, ms or s", 0},
     {"db", "PATH", "the store, which is made if it is missing (default: HINDSTAT_DB)", 'd'},
     {0},
 };

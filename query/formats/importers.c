@@ -3,10 +3,12 @@
 
 /* clang-format off */
 extern const struct hst_importer
-    hst_importer_chrome;
+    hst_importer_chrome,
+    hst_importer_hlog;
 
 static const struct hst_importer *const importers[] = {
     &hst_importer_chrome,
+    &hst_importer_hlog,
     NULL,
 };
 /* clang-format on */
