@@ -9,6 +9,7 @@ extern const struct hst_command
     hst_command_check,
     hst_command_config,
     hst_command_deltas,
+    hst_command_diff,
     hst_command_doctor,
     hst_command_export,
     hst_command_failures,
@@ -27,8 +28,10 @@ extern const struct hst_command
     hst_command_slowest,
     hst_command_spans,
     hst_command_sql,
+    hst_command_stragglers,
     hst_command_stuck,
-    hst_command_top;
+    hst_command_top,
+    hst_command_trend;
 
 #define GROUP(title, ...) {title, (const struct hst_command *const[]){__VA_ARGS__ NULL}}
 
@@ -46,6 +49,11 @@ const struct hst_command_group hst_command_groups[] = {
           &hst_command_spans,
           &hst_command_activity,
           &hst_command_queues,
+    ),
+    GROUP("Over time, and across a fleet",
+          &hst_command_trend,
+          &hst_command_diff,
+          &hst_command_stragglers,
     ),
     GROUP("When something is wrong",
           &hst_command_postmortem,
