@@ -1,9 +1,24 @@
-pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET smartcols zlib)
+pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET smartcols libdw zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+
+# Each NAME.css and NAME.js is embedded as the C string hst_NAME_css or hst_NAME_js.
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.css *.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(embedded "")
+foreach(asset IN LISTS assets)
+    get_filename_component(name ${asset} NAME)
+    string(MAKE_C_IDENTIFIER hst_${name} name)
+    file(READ ${asset} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND embedded "const char ${name}[] = \"${bytes}\";\n")
+endforeach()
+file(GENERATE OUTPUT assets.c CONTENT "${embedded}")
+list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
+
 add_library(query STATIC ${sources})
-target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS)
+target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${CMAKE_DL_LIBS})
 
 # It holds its own copy of the library, and so runs from any prefix.
 add_executable(hindstat_cli main.c)

@@ -77,7 +77,7 @@ static int add_condition(const char *text, struct hst_task *task)
     return hst_add_condition(task, text, &task->filter);
 }
 
-static int add_keys(const char *text, struct hst_task *task)
+int hst_add_keys(const char *text, struct hst_task *task)
 {
     char *rest = hst_arena_text(&task->arena, text);
     for (char *key; (key = strsep(&rest, ","));) {
@@ -137,7 +137,7 @@ static const struct {
      add_condition},
     {HST_TAKES_BY,
      {"by", "K,...", "a column for each key: those of --where, and period", 0},
-     add_keys},
+     hst_add_keys},
     {HST_TAKES_EVERY,
      {"every", "DURATION", "time buckets, in a column `time`: 10s, 1h, 1d", 0},
      set_buckets},

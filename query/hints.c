@@ -112,7 +112,7 @@ int hst_note_unmatched_among(struct hst_task *task, unsigned types,
         [HST_GAUGE] = "a gauge; see `hindstat gauges`",
         [HST_OP] = "an op; see `hindstat latency` and `hindstat failures`",
         [HST_PMU_COUNT] = "a counted PMU event; see `hindstat pmu`",
-        [HST_PMU_SAMPLE] = "a PMU event; see the view pmu_samples in `hindstat sql`",
+        [HST_PMU_SAMPLE] = "a sampled event; see `hindstat hotspots`",
     };
     hst_array_each (pattern, &task->filter.patterns) {
         struct search search = {

@@ -62,6 +62,8 @@ int hst_parse_arguments(struct hst_task *task, int argc, char **argv);
 int hst_apply_common_options(struct hst_task *task);
 /* Reads K=V or K!=V, as --where does. */
 int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter);
+/* Adds the keys of a --by to the grouping. */
+int hst_add_keys(const char *text, struct hst_task *task);
 /* The value that the option was last given, or NULL. */
 const char *hst_option_value(const struct hst_task *task, const char *name);
 /* Each of its values in turn. `*at` starts as 0. */

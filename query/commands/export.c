@@ -12,6 +12,10 @@ enum { FORMATS_MAX = 16 };
 static const struct hst_option options[] = {
     {"format", "FORMAT", "one of those above (default: by the ending of -o)", 0},
     /* Each of the rest is for the formats that name it. */
+    {"by", "K,...", "folded, flamegraph: outermost frames for thread, node or a label", 0},
+    {"base", "SIDE", "folded, flamegraph: compare with K=V[,K=V], or a window FROM..TO", 0},
+    {"new", "SIDE", "folded, flamegraph: the side that is compared with --base", 0},
+    {"symbols", "PATH", "folded, flamegraph: a binary, a debug file or a folder of them", 0},
     {0},
 };
 
@@ -91,10 +95,13 @@ const struct hst_command hst_command_export = {
         "  chrome      trace events and counters, for Perfetto, speedscope or `hindstat import`\n"
         "  ftrace      the same as systrace text, with each virtual track as a core\n"
         "  lanes       JSON: for each track, its spans in order\n"
+        "  folded      a line for each sampled stack, with its weight\n"
+        "  flamegraph  those stacks as one SVG that can be searched and zoomed\n"
     ,
     .examples =
         "export --since 03:10 --until 03:12 -o trace.json\n"
         "export --format lanes --where run=3fa9 --where class=cube\n"
+        "export --base release=2.4.0 --new release=2.4.1 -o flame.svg\n"
     ,
     .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT,
     .keys = hst_event_keys,

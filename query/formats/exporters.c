@@ -4,6 +4,8 @@
 /* clang-format off */
 extern const struct hst_exporter
     hst_exporter_chrome,
+    hst_exporter_flamegraph,
+    hst_exporter_folded,
     hst_exporter_ftrace,
     hst_exporter_lanes;
 
@@ -11,6 +13,8 @@ const struct hst_exporter *const hst_exporters[] = {
     &hst_exporter_chrome,
     &hst_exporter_ftrace,
     &hst_exporter_lanes,
+    &hst_exporter_folded,
+    &hst_exporter_flamegraph,
     NULL,
 };
 /* clang-format on */

@@ -77,6 +77,15 @@ bool hst_map_put(struct hst_map *map, const void *key, size_t size, void *value)
     return true;
 }
 
+void *hst_map_intern(struct hst_map *map, struct hst_arena *arena, const void *value,
+                     size_t key_size, size_t size)
+{
+    void *kept = hst_map_get(map, value, key_size);
+    if (kept || !(kept = hst_arena_alloc(arena, size)))
+        return kept;
+    return hst_map_put(map, memcpy(kept, value, size), key_size, kept) ? kept : NULL;
+}
+
 void hst_map_remove(struct hst_map *map, const void *key, size_t size)
 {
     struct hst_map_entry *gap = map->count ? probe(map, hst_hash(key, size), key, size) : NULL;

@@ -29,18 +29,14 @@ const struct hst_function *hst_tree_function(struct hst_call_tree *tree, const c
 const struct hst_call *hst_tree_call(struct hst_call_tree *tree, const struct hst_call *caller,
                                      uint64_t from, const struct hst_function *function)
 {
-    const size_t key_size = offsetof(struct hst_call, number);
     const struct hst_call wanted = {caller, from, function, tree->calls.count};
-    struct hst_call *call = hst_map_get(&tree->calls_by_place, &wanted, key_size);
-    if (call || !function)
-        return call;
-    if (!(call = hst_arena_alloc(&tree->arena, sizeof(*call))))
+    if (!function || !hst_array_reserve(&tree->calls, tree->calls.count + 1))
         return NULL;
-    *call = wanted;
-    if (!hst_array_reserve(&tree->calls, tree->calls.count + 1) ||
-        !hst_map_put(&tree->calls_by_place, call, key_size, call))
-        return NULL;
-    return tree->calls.items[tree->calls.count++] = call;
+    const struct hst_call *call = hst_map_intern(&tree->calls_by_place, &tree->arena, &wanted,
+                                                 offsetof(struct hst_call, number), sizeof(wanted));
+    if (call && call->number == tree->calls.count)
+        tree->calls.items[tree->calls.count++] = call;
+    return call;
 }
 
 void hst_tree_free(struct hst_call_tree *tree)

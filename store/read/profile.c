@@ -33,17 +33,13 @@ thread_of(struct hst_profile_index *index, const struct hst_profile_source *sour
 
 static bool add_to_sum(struct hst_profile *profile, const struct hst_profile_sum *part)
 {
-    const size_t key_size = offsetof(struct hst_profile_sum, address) + sizeof(part->address);
     struct hst_profile_index *index = profile->index;
-    struct hst_profile_sum *sum = hst_map_get(&index->sums, part, key_size);
-    if (sum) {
-        sum->weight += part->weight;
-        return true;
-    }
-    if (!(sum = hst_arena_alloc(&index->arena, sizeof(*sum))))
-        return false;
-    *sum = *part;
-    return hst_array_push(&profile->sums, sum) && hst_map_put(&index->sums, sum, key_size, sum);
+    struct hst_profile_sum *sum = hst_map_intern(
+        &index->sums, &index->arena, part, offsetof(struct hst_profile_sum, weight), sizeof(*part));
+    if (!sum || index->sums.count > profile->sums.count)
+        return sum && hst_array_push(&profile->sums, sum);
+    sum->weight += part->weight;
+    return true;
 }
 
 static bool add_row(struct hst_profile *profile, struct hst_store *store, sqlite3_stmt *row,
