@@ -6,11 +6,13 @@
 /* clang-format off */
 extern const struct hst_command
     hst_command_activity,
+    hst_command_attach,
     hst_command_check,
     hst_command_config,
     hst_command_deltas,
     hst_command_diff,
     hst_command_doctor,
+    hst_command_events,
     hst_command_export,
     hst_command_failures,
     hst_command_gauges,
@@ -76,6 +78,8 @@ const struct hst_command_group hst_command_groups[] = {
     ),
     GROUP("Recording",
           &hst_command_run,
+          &hst_command_attach,
+          &hst_command_events,
           &hst_command_config,
           &hst_command_doctor,
     ),

@@ -13,7 +13,7 @@ foreach(library hindstat hindstat_static)
     target_include_directories(${library} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${library} PRIVATE ${LIBRARY_DEPS_LINK_LIBRARIES} m -pthread)
+    target_link_libraries(${library} PRIVATE ${LIBRARY_DEPS_LINK_LIBRARIES} m -pthread ${CMAKE_DL_LIBS})
 endforeach()
 
 # It is never unloaded: its thread and its fork and exit handlers may outlive a dlclose.
@@ -39,3 +39,20 @@ list(TRANSFORM LIBRARY_DEPS_STATIC_LIBRARIES PREPEND -l OUTPUT_VARIABLE private_
 list(JOIN private_libs " " private_libs)
 configure_file(hindstat.pc.in hindstat.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hindstat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The names of system calls come from the C library's headers, so they fit the target.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+                OUTPUT_VARIABLE macros)
+string(REGEX MATCHALL "#define SYS_[a-z0-9_]+" calls "${macros}")
+list(SORT calls)
+list(TRANSFORM calls REPLACE "#define SYS_(.*)" "    {\"\\1\", SYS_\\1},\n")
+list(JOIN calls "" calls)
+file(GENERATE OUTPUT call_names.c CONTENT "#include \"recorder/sources/pmu/calls.h\"
+#include <sys/syscall.h>\nconst struct hst_call_name hst_call_names[] = {\n${calls}    {0}};\n")
+target_sources(recorder PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/call_names.c)
+
+# libpfm4 is loaded at run time, and never linked.
+find_path(PFM_HEADERS perfmon/pfmlib.h)
+if(NOT PFM_HEADERS)
+    message(STATUS "Leaving out vendors' names of PMU events: libpfm4's headers were not found")
+endif()

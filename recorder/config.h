@@ -9,7 +9,7 @@
 #include <limits.h>
 
 enum hst_trace_mode { HST_TRACE_ALL, HST_TRACE_INCIDENTS, HST_TRACE_OFF };
-enum { HST_SETTINGS = 18, HST_NODE_BYTES = 256, HST_ORIGIN_BYTES = 160 };
+enum { HST_SETTINGS = 20, HST_NODE_BYTES = 256, HST_ORIGIN_BYTES = 160 };
 
 /* `hindstat run` sets it to its store, so that a recorder in the program does not count twice. */
 #define HST_WATCHED_VARIABLE "HINDSTAT_WATCHED"
@@ -23,7 +23,7 @@ struct hst_config {
     int trace; /* enum hst_trace_mode */
     int64_t period_ns, ring_bytes, max_bytes, ignore_first, period_calls;
     struct hst_labels labels, families, slower_than;
-    char pmu_events[1024], pmu_sample[256];
+    char pmu_events[4096], pmu_sample[1024], pmu_syscalls[1024], pmu_per[16];
     int64_t incident_before_ns, incident_after_ns, incident_gap_ns;
 
     char origins[HST_SETTINGS][HST_ORIGIN_BYTES];

@@ -208,6 +208,7 @@ static int start(const struct hst_options *options, struct hst_error *err)
     if (rc < 0)
         return rc;
     plan.watched_pid = 0;
+    plan.target = (struct hst_target_names){0};
     plan.program = NULL;
     if (hst_config_is_switched_off())
         plan.config.enabled = false;
@@ -261,7 +262,8 @@ int hst_reset(void)
     return request(HST_REQUEST_RESET);
 }
 
-int hst_watch_start(const struct hst_config *config, pid_t child, const char *program,
+int hst_watch_start(const struct hst_config *config, pid_t child,
+                    const struct hst_target_names *target, const char *program,
                     struct hst_error *err)
 {
     int cancel_state = enter_control();
@@ -269,6 +271,7 @@ int hst_watch_start(const struct hst_config *config, pid_t child, const char *pr
     if (rc == 0) {
         plan.config = *config;
         plan.watched_pid = child;
+        plan.target = target ? *target : (struct hst_target_names){0};
         plan.program = program;
         rc = start_planned_run(err);
     }
@@ -276,9 +279,9 @@ int hst_watch_start(const struct hst_config *config, pid_t child, const char *pr
     return rc;
 }
 
-int hst_watch_stop(int wait_status, struct hst_error *err)
+int hst_watch_stop(struct hst_optional wait_status, struct hst_error *err)
 {
-    return stop(hst_present(wait_status), err);
+    return stop(wait_status, err);
 }
 
 int hst_child_ended(int pid, int wait_status)

@@ -1,6 +1,7 @@
 /* The table of settings, and how each type of value is read and shown. */
 #include "recorder/config.h"
 
+#include "recorder/sources/pmu/calls.h"
 #include "recorder/sources/pmu/pmu.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
@@ -144,6 +145,8 @@ static const struct hst_setting_type
     text_type = {.parse = parse_text, .show = show_text},
     events_type = {.parse = parse_text, .show = show_text, .check = hst_pmu_check_events},
     sample_type = {.parse = parse_text, .show = show_text, .check = hst_pmu_check_sample},
+    calls_type = {.parse = parse_text, .show = show_text, .check = hst_calls_check},
+    per_type = {.parse = parse_text, .show = show_text, .check = hst_pmu_check_per},
     flag_type = {.parse = parse_flag, .show = show_flag},
     trace_type = {.parse = parse_trace, .show = show_trace},
     labels_type = {.parse = parse_pairs, .show = show_pairs},
@@ -185,6 +188,10 @@ const struct hst_setting hst_settings[HST_SETTINGS] = {
      .help = "events to count, as perf spells them"},
     {SETTING("pmu.sample", sample_type, pmu_sample),
      .help = "what to sample: cpu-clock@99"},
+    {SETTING("pmu.syscalls", calls_type, pmu_syscalls),
+     .help = "system calls to time as ops: all, or read,futex"},
+    {SETTING("pmu.per", per_type, pmu_per),
+     .help = "what to keep apart in PMU events: none, thread or cpu"},
     {SETTING("incidents.slower_than", durations_type, slower_than),
      .help = "a call that takes longer is an incident: kv.get=50ms,kv.*=1s"},
     {SETTING("incidents.before", duration_type, incident_before_ns), .initial = "5s", .most = HST_DAY,

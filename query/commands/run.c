@@ -6,6 +6,7 @@
  *     on; those from the terminal have reached the program already.
  * (3) We end as the program did: with its exit status, or by its signal.
  */
+#include "query/commands/watching.h"
 #include "query/store_paths.h"
 #include "query/stores.h"
 #include "recorder/control.h"
@@ -28,17 +29,11 @@ struct watch {
 };
 
 static const struct hst_option options[] = {
-    {"db", "PATH", "the store (default: HINDSTAT_DB)", 'd'},
-    {"period", "DURATION", "the time between snapshots", 0},
-    {"node", "NAME", "in place of the host name", 0},
-    {"label", "K=V", "a label of the run; repeatable", 0},
-    {"events", "EVENT,...", "PMU events to count: task-clock,cycles; repeatable", 'e'},
-    {"sample", "EVENT@HZ", "what to sample, with stacks: cpu-clock@99", 0},
+    HST_WATCHING_OPTIONS,
     {0},
 };
 
-/* Options become variables, so that a recorder in the program follows them too. */
-static int export_options(struct hst_task *task)
+int hst_export_options(struct hst_task *task)
 {
     static const struct {
         const char *option, *variable;
@@ -48,7 +43,9 @@ static int export_options(struct hst_task *task)
         {"node", .variable = "HINDSTAT_NODE"},
         {"label", .variable = "HINDSTAT_LABELS", .is_list = true, .adds_to_variable = true},
         {"events", .variable = "HINDSTAT_PMU_EVENTS", .is_list = true},
-        {"sample", .variable = "HINDSTAT_PMU_SAMPLE"},
+        {"sample", .variable = "HINDSTAT_PMU_SAMPLE", .is_list = true},
+        {"syscalls", .variable = "HINDSTAT_PMU_SYSCALLS", .is_list = true},
+        {"per", .variable = "HINDSTAT_PMU_PER"},
     };
     for (size_t i = 0; i < HST_LENGTH(exports); i++) {
         const char *all = exports[i].adds_to_variable ? getenv(exports[i].variable) : NULL;
@@ -101,8 +98,11 @@ static int start_program(struct watch *watch)
         close(gate[1]);
         wait_then_become_program(watch, gate[0]);
     }
-    int rc =
-        hst_watch_start(&task->config, watch->child, basename(task->operands.items[0]), &task->err);
+    hst_raise_own_descriptor_limit();
+    int rc = hst_watch_start(&task->config, watch->child, NULL, basename(task->operands.items[0]),
+                             &task->err);
+    if (rc == 0)
+        hst_say_troubles();
     if (rc == 0 && write(gate[1], "", 1) != 1)
         rc = hst_fail_errno(&task->err, "cannot start the program");
     close(gate[0]);
@@ -168,7 +168,7 @@ static int wait_for_program(const struct watch *watch)
 static void finish_recording(struct hst_task *task, int wait_status)
 {
     struct hst_recovery_plan plan = {.wait_ns = 2 * HST_SECOND};
-    if (hst_watch_stop(wait_status, &task->err) < 0)
+    if (hst_watch_stop(hst_present(wait_status), &task->err) < 0)
         hst_say("hindstat: %s", task->err.message);
     else if (hst_array_push(&task->catalog.paths, (const char *)task->config.db))
         hst_load_and_recover(task, &plan);
@@ -183,7 +183,7 @@ static int run(struct hst_task *task)
         return hst_fail(&task->err, HST_EINVAL, "run needs a command: hindstat run -- COMMAND...");
     if (!hst_array_push(&task->operands, (const char *)NULL))
         return hst_fail_memory(&task->err);
-    int rc = export_options(task);
+    int rc = hst_export_options(task);
     if (rc == 0 && !hst_config_is_switched_off())
         rc = hst_load_settings(task, NULL);
     if (rc == 0 && !task->config.enabled)

@@ -28,7 +28,7 @@ static int make_self_contained(struct hst_flusher *flusher)
 {
     struct hst_snapshot *snapshot = &flusher->sealed;
     if (hst_harvest_declare(&flusher->harvest, true, snapshot) < 0 ||
-        (flusher->pmu && hst_pmu_declare(flusher->pmu, snapshot) < 0))
+        hst_collectors_declare(true, snapshot) < 0)
         return hst_fail_memory(&flusher->failure);
     snapshot->self_contained = true;
     return 0;

@@ -96,7 +96,7 @@ static void end_recording(struct hst_flusher *flusher, bool keeps_segment)
     hst_live_unlock();
     hst_gate_leave();
 
-    hst_pmu_close(flusher->pmu);
+    hst_collectors_end_run();
     hst_figures_release(&flusher->figures);
     hst_harvest_free(&flusher->harvest);
     hst_snapshot_free(&flusher->building);
@@ -172,11 +172,14 @@ int hst_flusher_start(const struct hst_run_plan *plan, pthread_t *thread, uint64
         return hst_fail_memory(err);
     flusher->plan = *plan;
     char membership[4096];
-    hst_proc_read(0, "cgroup", membership, sizeof(membership));
+    hst_proc_read(plan->target.pids ? plan->watched_pid : 0, "cgroup", membership,
+                  sizeof(membership));
+    if (plan->target.cpus || plan->target.cgroup)
+        membership[0] = '\0';
     hst_cgroup_find(membership, "/sys/fs/cgroup", &flusher->cgroup);
     const char *watched_store = secure_getenv(HST_WATCHED_VARIABLE);
     flusher->leaves_totals_to_watcher =
-        watched_store && strcmp(watched_store, plan->config.db) == 0;
+        watched_store && !hst_plan_attaches(plan) && strcmp(watched_store, plan->config.db) == 0;
     hst_clock_calibrate();
 
     int rc = start_recording(flusher, err);
@@ -225,8 +228,6 @@ void hst_flusher_forget_in_child(void)
     if (!current)
         return;
     hst_store_forget_in_child(current->store);
-    if (current->pmu)
-        hst_pmu_close_in_child(current->pmu);
     hst_segment_close_file(current->segment);
     hst_segment_unuse(current->segment);
     current->inherited = inherited;

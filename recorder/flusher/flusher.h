@@ -13,15 +13,16 @@
 #include "recorder/live/harvest.h"
 #include "recorder/live/live.h"
 #include "recorder/sources/cgroup.h"
-#include "recorder/sources/pmu/pmu.h"
+#include "recorder/sources/pmu/collectors.h"
 
 /* How a run is started. */
 struct hst_run_plan {
     struct hst_config config;
-    bool must_open;      /* A store that cannot be used ends the run at once. */
-    bool avoids_sqlite;  /* The process was forked while its parent was inside SQLite. */
-    pid_t watched_pid;   /* The child to be recorded in place of this process, or 0. */
-    const char *program; /* NULL for this one. */
+    bool must_open;                 /* A store that cannot be used ends the run at once. */
+    bool avoids_sqlite;             /* The process was forked while its parent was inside SQLite. */
+    pid_t watched_pid;              /* The child to be recorded in place of this process, or 0. */
+    struct hst_target_names target; /* If it names any, they are recorded in place of that child. */
+    const char *program;            /* NULL for this one. */
 };
 
 /* A period that has ended, and is being read. Running out of memory leaves it for another try. */
@@ -39,8 +40,6 @@ struct hst_flusher {
     struct hst_cgroup cgroup;
     struct hst_figure_series figures;
     bool leaves_totals_to_watcher;
-    struct hst_pmu *pmu;
-    bool has_declared_pmu;
     uint64_t gauges_sampled_at;
 
     struct hst_snapshot building, sealed;
@@ -57,6 +56,11 @@ struct hst_flusher {
 
     struct hst_flusher *inherited; /* In a forked child: those of its ancestors, never used. */
 };
+
+static inline bool hst_plan_attaches(const struct hst_run_plan *plan)
+{
+    return plan->target.pids || plan->target.cpus || plan->target.cgroup;
+}
 
 /* Starts a run and its flusher. Wait for `*ticket` to learn whether the store could be opened. */
 int hst_flusher_start(const struct hst_run_plan *plan, pthread_t *thread, uint64_t *ticket,

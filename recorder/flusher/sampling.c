@@ -13,18 +13,17 @@ void hst_flusher_open_sources(struct hst_flusher *flusher)
     const struct hst_config *config = &flusher->plan.config;
     flusher->gauges_sampled_at = hst_now();
     hst_flusher_read_figures(flusher, true);
-    if (flusher->leaves_totals_to_watcher || (!config->pmu_events[0] && !config->pmu_sample[0]))
-        return;
     struct hst_pmu_options options = {
         .events = config->pmu_events,
         .sample = config->pmu_sample,
-        .child = flusher->plan.watched_pid,
-        .next_series_number = hst_live_next_series_number,
+        .syscalls = config->pmu_syscalls,
+        .per = config->pmu_per,
+        .target = flusher->plan.target,
+        .child = hst_plan_attaches(&flusher->plan) ? 0 : flusher->plan.watched_pid,
     };
-    struct hst_pmu *pmu;
-    if (hst_pmu_open(&options, &pmu, &flusher->failure) == 0)
-        HST_RELEASE(flusher->pmu, pmu);
-    else
+    bool has_own = !flusher->leaves_totals_to_watcher &&
+                   (config->pmu_events[0] || config->pmu_sample[0] || config->pmu_syscalls[0]);
+    if (hst_collectors_begin_run(has_own ? &options : NULL, &flusher->failure) < 0)
         hst_tally(flusher->segment, HST_LOST_NO_ROOM, 1);
 }
 
@@ -41,11 +40,8 @@ void hst_flusher_tick(struct hst_flusher *flusher)
     hst_harvest_sample_gauges(&flusher->harvest, hst_elapsed(flusher->gauges_sampled_at, now));
     flusher->gauges_sampled_at = now;
     hst_threads_refresh_names();
-    if (!flusher->pmu)
-        return;
     struct hst_pmu_losses losses;
-    hst_pmu_poll(flusher->pmu);
-    hst_pmu_take_losses(flusher->pmu, &losses);
+    hst_collectors_poll(&losses);
     hst_tally(flusher->segment, HST_LOST_PMU_SAMPLES, losses.samples);
     hst_tally(flusher->segment, HST_LOST_PMU_THROTTLES, losses.throttles);
     hst_tally(flusher->segment, HST_LOST_PMU_THREADS, losses.threads);
@@ -70,7 +66,11 @@ static void add_own_cost(const struct hst_flusher *flusher, struct hst_figures *
 void hst_flusher_read_figures(struct hst_flusher *flusher, bool all)
 {
     struct hst_figures figures = {0};
-    (flusher->plan.watched_pid ? hst_read_descendant_figures : hst_read_own_figures)(&figures, all);
+    const struct hst_run_plan *plan = &flusher->plan;
+    if (plan->target.pids)
+        hst_read_family_levels(plan->target.pids, &figures, all);
+    else if (!hst_plan_attaches(plan))
+        (plan->watched_pid ? hst_read_descendant_figures : hst_read_own_figures)(&figures, all);
     hst_cgroup_read(&flusher->cgroup, &figures);
 
     struct hst_last_seen *seen = &flusher->segment->header->last_seen;

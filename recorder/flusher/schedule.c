@@ -123,6 +123,8 @@ int hst_flusher_loop(struct hst_flusher *flusher)
     for (;;) {
         int64_t hooks_ns = hst_hooks_run_due(hst_monotonic_ns());
         now_ns = hst_monotonic_ns();
+        int64_t rings_ns = hst_collectors_drain(now_ns);
+        hooks_ns = HST_MIN(hooks_ns, rings_ns);
         do_chores(flusher, &schedule, now_ns);
         hst_flusher_drain(flusher); /* What it has no memory for stays in the rings. */
 

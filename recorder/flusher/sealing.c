@@ -34,10 +34,8 @@ int hst_flusher_seal(struct hst_flusher *flusher)
 {
     struct hst_snapshot *snapshot = &flusher->building;
     int rc = hst_harvest_declare(&flusher->harvest, false, snapshot);
-    if (rc == 0 && flusher->pmu && !flusher->has_declared_pmu) {
-        rc = hst_pmu_declare(flusher->pmu, snapshot);
-        flusher->has_declared_pmu = rc == 0;
-    }
+    if (rc == 0)
+        rc = hst_collectors_declare(false, snapshot);
     const struct hst_segment *segment = flusher->segment;
     if (rc == 0)
         rc = hst_harvest_seal(&flusher->harvest, segment->lock_fd >= 0 ? segment->dir.path : NULL,
@@ -80,8 +78,8 @@ int hst_flusher_seal_period(struct hst_flusher *flusher)
     int rc = drain(flusher, 1);
     if (rc == 0)
         rc = hst_harvest_period(&flusher->harvest, &closing->end, &flusher->building);
-    if (rc == 0 && flusher->pmu && !closing->has_pmu) {
-        rc = hst_pmu_collect(flusher->pmu, &flusher->building);
+    if (rc == 0 && !closing->has_pmu) {
+        rc = hst_collectors_collect(&flusher->building);
         closing->has_pmu = rc == 0;
     }
     if (rc < 0 || (rc = hst_flusher_seal(flusher)) < 0)

@@ -1,5 +1,6 @@
 #include "recorder/sources/process.h"
 
+#include "recorder/sources/pmu/host.h"
 #include "recorder/sources/proc.h"
 #include "store/base/numbers.h"
 
@@ -59,12 +60,12 @@ static void list_process(pid_t pid, void *list)
                              (struct process){pid, (pid_t)status.fields[HST_STAT_PARENT]});
 }
 
-/* Leaves only our descendants in the list, each after its parent. */
-static void keep_descendants(process_list *list)
+/* Leaves only the first `kept`, and their descendants and those of `root`, each after its parent.
+ */
+static void keep_descendants(process_list *list, size_t kept, pid_t root)
 {
-    size_t kept = 0;
     for (size_t next = 0; next <= kept; next++) {
-        pid_t parent = next ? list->items[next - 1].pid : getpid();
+        pid_t parent = next ? list->items[next - 1].pid : root;
         for (size_t i = kept; i < list->count; i++) {
             struct process process = list->items[i];
             if (process.parent == parent) {
@@ -145,7 +146,7 @@ void hst_read_descendant_figures(struct hst_figures *figures, bool all)
     }
     process_list list = {0};
     hst_proc_each_id("/proc", list_process, &list);
-    keep_descendants(&list);
+    keep_descendants(&list, 0, getpid());
     int64_t peak_kib = usage.ru_maxrss;
     hst_array_each (process, &list) {
         int64_t own_peak_kib = add_levels(figures, process->pid, all).value;
@@ -156,4 +157,26 @@ void hst_read_descendant_figures(struct hst_figures *figures, bool all)
     hst_figures_add(figures, HST_PEAK_RSS_BYTES, (struct hst_optional){peak_kib, peak_kib > 0},
                     HST_KIB);
     hst_array_free(&list);
+}
+
+void hst_read_family_levels(const char *pids, struct hst_figures *figures, bool all)
+{
+    hst_id_list roots = {0};
+    process_list list = {0};
+    if (hst_id_list_parse(pids, &roots) == 0)
+        hst_proc_each_id("/proc", list_process, &list);
+    size_t kept = 0;
+    hst_array_each (each, &list) {
+        struct process process = *each;
+        if (hst_id_list_has(&roots, process.pid)) {
+            *each = list.items[kept];
+            list.items[kept++] = process;
+        }
+    }
+    keep_descendants(&list, kept, -1);
+    hst_array_each (process, &list)
+        if (process->pid != getpid())
+            add_levels(figures, process->pid, all);
+    hst_array_free(&list);
+    hst_array_free(&roots);
 }

@@ -13,8 +13,9 @@ static void check_list(const char *text, bool sampled)
     hst_array_each (event, &events) {
         REQUIRE(event->name[0] && (event->hz != 0) == sampled);
         struct hst_event_code code;
-        if (hst_event_lookup(event->name, &code, &err) == 0)
-            REQUIRE(code.user || code.kernel);
+        if (hst_event_lookup("/sys", event->name, &code, &err) == 0)
+            REQUIRE(code.devices.count > 0);
+        hst_event_code_free(&code);
     }
     hst_array_free(&events);
 }

@@ -2,53 +2,6 @@
 #include "recorder/sources/pmu/names.h"
 #include "tests/unit/pmu_support.h"
 
-static void names_and_aliases_give_the_kernels_numbers(void **state UNUSED)
-{
-    /* Written out from the ABI: a cache event is cache | operation << 8 | result << 16. */
-    static const struct {
-        const char *name;
-        uint32_t type;
-        uint64_t config;
-    } cases[] = {
-        {"cycles", 0, 0},
-        {"CPU-Cycles", 0, 0},
-        {"branches", 0, 4},
-        {"branch-misses", 0, 5},
-        {"idle-cycles-backend", 0, 8},
-        {"task-clock", 1, 1},
-        {"faults", 1, 2},
-        {"cs", 1, 3},
-        {"major-faults", 1, 6},
-        {"L1-dcache-loads", 3, 0},
-        {"L1-dcache-load-misses", 3, 0x10000},
-        {"l1i-miss", 3, 0x10001},
-        {"LLC-stores", 3, 0x102},
-        {"dTLB-prefetch-misses", 3, 0x10203},
-        {"branch-load-misses", 3, 0x10005},
-        {"node-speculative-read-refs", 3, 0x206},
-    };
-    for (size_t i = 0; i < HST_LENGTH(cases); i++) {
-        struct hst_event_code code;
-        struct hst_error err;
-        assert_int_equal(hst_event_lookup(cases[i].name, &code, &err), 0);
-        assert_int_equal(code.type, cases[i].type);
-        assert_int_equal(code.config, cases[i].config);
-        assert_true(code.user && code.kernel);
-    }
-}
-
-static void modifiers_choose_user_space_or_the_kernel(void **state UNUSED)
-{
-    struct hst_event_code code;
-    struct hst_error err;
-    assert_int_equal(hst_event_lookup("cycles:u", &code, &err), 0);
-    assert_true(code.user && !code.kernel);
-    assert_int_equal(hst_event_lookup("LLC-loads:k", &code, &err), 0);
-    assert_true(!code.user && code.kernel);
-    assert_int_equal(hst_event_lookup("cycles:ku", &code, &err), 0);
-    assert_true(code.user && code.kernel);
-}
-
 static void an_unknown_name_is_a_status_with_the_nearest_spelling(void **state UNUSED)
 {
     static const char *const cases[][2] = {
@@ -56,10 +9,15 @@ static void an_unknown_name_is_a_status_with_the_nearest_spelling(void **state U
         {"task_clock", "did you mean 'task-clock'"},
         {"LLC-load-mises", "did you mean 'LLC-load-misses'"},
         {"LLC-loads-", "did you mean 'LLC-loads'"},
-        {"cycles:pp", "write 'cycles', 'cycles:u'"},
+        {"cycles:x", "write 'cycles', 'cycles:u'"},
         {"cycles:", "unknown modifier"},
-        {"cpu/event=0x3c,umask=0/", "generic hardware, cache or software"},
-        {"{cycles,instructions}", "unknown event"},
+        {"cycles:pppp", "at most three"},
+        {"cycles:S", "not offered"},
+        {"cs/perod=1/", "unknown term 'perod'"},
+        {"nodevice/event=0x3c,umask=0/", "unknown device or event"},
+        {"off-cpu", "cannot be counted"},
+        {"mem:0x10/9", "mem:ADDRESS"},
+        {"mem:x", "mem:ADDRESS"},
     };
     for (size_t i = 0; i < HST_LENGTH(cases); i++) {
         struct recording recording = record(cases[i][0], NULL, 0);
@@ -136,8 +94,6 @@ static void names_and_lists_have_limits(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(names_and_aliases_give_the_kernels_numbers),
-        cmocka_unit_test(modifiers_choose_user_space_or_the_kernel),
         cmocka_unit_test(an_unknown_name_is_a_status_with_the_nearest_spelling),
         cmocka_unit_test(lists_are_read_as_people_type_them),
         cmocka_unit_test(bad_syntax_is_an_error_that_says_what_is_wrong),

@@ -11,12 +11,18 @@ struct hst_sample_record {
     uint64_t ip;
     uint32_t pid, tid;
     uint64_t time;
-    uint64_t period;
+    uint64_t period; /* If that is fixed, the kernel puts something else here. */
     uint64_t chain_length;
     uint64_t chain[]; /* Innermost first, with PERF_CONTEXT_* marks between the parts. */
 };
 
-/* Fills `event->attr` with a form that opens, or refuses the event. `child` is 0 for ourselves. */
-void hst_attr_choose(struct hst_event *event, pid_t child);
-/* Returns a descriptor that closes on exec, or minus errno. */
-int hst_attr_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
+/* What the events of one collector are opened with. */
+struct hst_opening {
+    struct hst_target *target;
+    int cgroup_fd; /* Or -1. */
+    bool is_paused, per_cpu;
+    size_t descriptors_left;
+};
+
+/* Names the event, and gives it a form that opens or else refuses it. Returns 0 or HST_ENOMEM. */
+int hst_attr_choose(struct hst_event *event, const struct hst_opening *opening);

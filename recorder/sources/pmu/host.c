@@ -4,9 +4,12 @@
 #include "store/base/error.h"
 #include "store/base/numbers.h"
 #include "store/base/system.h"
+#include "store/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -21,44 +24,108 @@ bool hst_id_list_has(const hst_id_list *list, int id)
     return list->count && bsearch(&id, list->items, list->count, sizeof(id), compare_ids);
 }
 
-static int list_numbered_entries(const char *path, hst_id_list *out)
+int hst_id_list_add_folder(hst_id_list *out, const char *path)
 {
-    out->count = 0;
     DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOMEM ? HST_ENOMEM : 0;
     bool room = true;
     for (const struct dirent *entry; room && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
             room = hst_array_push(out, (int)strtol(entry->d_name, NULL, 10));
     closedir(folder);
-    hst_array_sort(out, compare_ids);
     return room ? 0 : HST_ENOMEM;
 }
 
-int hst_host_threads(hst_id_list *out)
+void hst_id_list_settle(hst_id_list *list)
 {
-    int rc = list_numbered_entries("/proc/self/task", out);
-    if (!hst_id_list_has(out, gettid()) || !hst_id_list_has(out, getpid()))
-        out->count = 0;
-    return rc;
+    hst_array_sort(list, compare_ids);
+    size_t kept = 0;
+    hst_array_each (id, list)
+        if (!kept || list->items[kept - 1] != *id)
+            list->items[kept++] = *id;
+    list->count = kept;
 }
 
-int hst_host_cpus(hst_id_list *out)
+static bool scan_id(const char **at, long *id)
 {
-    char text[4096]; /* "0-3,8,10-11" */
-    if (!hst_read_small_file("/sys/devices/system/cpu/online", text, sizeof(text)) || !text[0])
-        snprintf(text, sizeof(text), "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    char *end;
+    if (**at < '0' || **at > '9')
+        return false;
+    *id = strtol(*at, &end, 10);
+    *at = end;
+    return *id <= INT_MAX;
+}
+
+int hst_id_list_parse(const char *text, hst_id_list *out)
+{
+    static const char separators[] = ", \t\r\n";
+    enum { IDS_MAX = 65536 };
     out->count = 0;
-    for (char *at = text;; at++) {
-        long first = strtol(at, &at, 10);
-        long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-        for (long cpu = first; cpu <= last; cpu++)
-            if (!hst_array_push(out, (int)cpu))
+    for (const char *at = text; *(at += strspn(at, separators));) {
+        long first;
+        if (!scan_id(&at, &first))
+            return HST_EINVAL;
+        long last = first;
+        if (*at == '-' && (at++, !scan_id(&at, &last)))
+            return HST_EINVAL;
+        if (last < first || last - first >= IDS_MAX - (long)out->count)
+            return HST_EINVAL;
+        for (long id = first; id <= last; id++)
+            if (!hst_array_push(out, (int)id))
                 return HST_ENOMEM;
-        if (*at != ',')
-            return 0;
     }
+    hst_id_list_settle(out);
+    return 0;
+}
+
+bool hst_host_read(char *text, size_t size, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(path, sizeof(path), format, args);
+    va_end(args);
+    if (!hst_read_small_file(path, text, size))
+        return false;
+    const char *trimmed = hst_trim(text);
+    memmove(text, trimmed, strlen(trimmed) + 1);
+    return true;
+}
+
+int hst_host_cpus(const char *sysfs, hst_id_list *out)
+{
+    char text[4096];
+    if (!hst_host_read(text, sizeof(text), "%s/devices/system/cpu/online", sysfs) || !text[0])
+        snprintf(text, sizeof(text), "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    return hst_id_list_parse(text, out) == HST_ENOMEM ? HST_ENOMEM : 0;
+}
+
+static int read_topology(const char *sysfs, int cpu, const char *file)
+{
+    char text[32];
+    bool has = hst_host_read(text, sizeof(text), "%s/devices/system/cpu/cpu%d/topology/%s", sysfs,
+                             cpu, file);
+    return has && text[0] ? (int)strtol(text, NULL, 10) : -1;
+}
+
+struct hst_topology hst_host_topology(const char *sysfs, int cpu)
+{
+    /* A core_id repeats in each socket, die or cluster. A core's lowest CPU does not. */
+    struct hst_topology topology = {.cpu = cpu,
+                                    .core = read_topology(sysfs, cpu, "thread_siblings_list"),
+                                    .socket = read_topology(sysfs, cpu, "physical_package_id"),
+                                    .numa = -1};
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/devices/system/cpu/cpu%d", sysfs, cpu);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return topology;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (hst_starts_with(entry->d_name, "node"))
+            topology.numa = (int)strtol(entry->d_name + strlen("node"), NULL, 10);
+    closedir(folder);
+    return topology;
 }
 
 static size_t descriptors_in_use(size_t limit)
@@ -79,6 +146,17 @@ size_t hst_host_descriptor_budget(void)
     size_t limit = getrlimit(RLIMIT_NOFILE, &limits) == 0 ? (size_t)limits.rlim_cur : 1024;
     size_t unused = limit - descriptors_in_use(limit);
     return HST_MIN(limit / 3, unused / 2);
+}
+
+size_t hst_host_locked_budget(void)
+{
+    struct rlimit limits = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limits);
+    if (geteuid() == 0 || limits.rlim_cur == RLIM_INFINITY ||
+        hst_host_perf_setting("paranoid", 2) < 0)
+        return SIZE_MAX;
+    int64_t free_kib = hst_host_perf_setting("mlock_kb", 516) * sysconf(_SC_NPROCESSORS_ONLN);
+    return (size_t)(free_kib * HST_KIB) + (size_t)limits.rlim_cur;
 }
 
 int64_t hst_host_perf_setting(const char *name, int64_t fallback)

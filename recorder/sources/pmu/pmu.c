@@ -1,93 +1,66 @@
 /*
- * (1) Events and their descriptors are fixed once open returns, so a forked child can close them
- *     whatever call the fork interrupted.
- * (2) Baselines move, and stacks are dropped, only once the snapshot has all its rows.
- * (3) Counted events open first: they need the fewest descriptors.
+ * The life of a collector that is open.
+ *
+ * (1) Events and their arrays of descriptors are fixed once open returns, so a forked child can
+ *     close them whatever call the fork interrupted.
+ * (2) A group's leader is started last and paused first, so all its members cover the same time.
+ *     Single threads start after the whole and pause before it, so they lie within it.
  */
-#include "recorder/sources/pmu/pmu.h"
+#include "recorder/sources/pmu/state.h"
 
-#include "recorder/sources/pmu/attach.h"
-#include "recorder/sources/pmu/count.h"
-#include "recorder/sources/pmu/host.h"
-#include "recorder/sources/pmu/sampler.h"
+#include <sys/ioctl.h>
 
-#include <unistd.h>
-
-struct hst_pmu {
-    HST_ARRAY(struct hst_event) events;
-    struct hst_sampler sampler;
-    uint64_t missed_threads;
-};
-
-static int check_list(const char *text, bool sampled, struct hst_error *err)
+bool hst_pmu_refresh(struct hst_pmu *pmu, size_t index)
 {
-    hst_event_list list = {0};
-    int rc = hst_event_list_parse(text, sampled, &list, err);
-    hst_array_free(&list);
-    return rc;
+    return pmu->per_thread ? hst_followed_refresh(&pmu->threads, &pmu->events, index)
+                           : hst_meter_refresh(&pmu->events.items[index].meter);
 }
 
-int hst_pmu_check_events(const char *events, struct hst_error *err)
+/* The kernel tells of a loss in the next record that fits, and there may never be one. */
+static void ask_for_losses(struct hst_pmu *pmu)
 {
-    return check_list(events, false, err);
-}
-
-int hst_pmu_check_sample(const char *sample, struct hst_error *err)
-{
-    return check_list(sample, true, err);
-}
-
-static int add_events(struct hst_pmu *pmu, const char *text, bool sampled, struct hst_error *err)
-{
-    hst_event_list list = {0};
-    int rc = hst_event_list_parse(text, sampled, &list, err);
-    hst_array_each (spec, &list)
-        if (rc == 0 && !hst_array_push(&pmu->events, (struct hst_event){.spec = *spec}))
-            rc = hst_fail_memory(err);
-    hst_array_free(&list);
-    return rc;
-}
-
-static int open_events(struct hst_pmu *pmu, const struct hst_pmu_options *options)
-{
-    size_t budget = pmu->events.count ? hst_host_descriptor_budget() : 0;
+    if (!pmu->sampler.rings.was_full)
+        return;
+    pmu->sampler.rings.was_full = false;
+    uint64_t dropped = 0;
     hst_array_each (event, &pmu->events) {
-        event->series = options->next_series_number();
-        hst_attr_choose(event, options->child);
-        if (event->status == HST_EVENT_OK && hst_event_attach(event, options->child, budget) < 0)
-            return HST_ENOMEM;
-        if (event->status == HST_EVENT_OK && event->spec.hz &&
-            hst_sampler_add(&pmu->sampler, event) < 0)
-            return HST_ENOMEM;
-        budget -= event->descriptors.count;
-        pmu->missed_threads += event->missed_threads;
+        if (!hst_event_has_rings(event))
+            continue;
+        hst_meter_refresh(&event->meter);
+        hst_array_each (part, &event->meter.parts)
+            dropped += part->total.lost;
     }
-    return 0;
+    hst_sampler_note_dropped(&pmu->sampler, dropped);
 }
 
-int hst_pmu_open(const struct hst_pmu_options *options, struct hst_pmu **out, struct hst_error *err)
+/* What these cannot take for lack of memory waits for the next call. */
+void hst_pmu_drain(struct hst_pmu *pmu)
 {
-    struct hst_pmu *pmu = calloc(1, sizeof(*pmu));
-    if (!pmu)
-        return hst_fail_memory(err);
-    pmu->sampler.only_pid = options->child ? 0 : getpid();
-
-    int rc = add_events(pmu, options->events, false, err);
-    if (rc == 0)
-        rc = add_events(pmu, options->sample, true, err);
-    if (rc == 0 && open_events(pmu, options) < 0)
-        rc = hst_fail_memory(err);
-    if (rc < 0) {
-        hst_pmu_close(pmu);
-        return rc;
-    }
-    *out = pmu;
-    return 0;
+    hst_sampler_drain(&pmu->sampler);
+    ask_for_losses(pmu);
 }
 
 void hst_pmu_poll(struct hst_pmu *pmu)
 {
-    hst_sampler_poll(&pmu->sampler); /* What it cannot take now waits in the rings. */
+    if (pmu->has_stopped)
+        return;
+    hst_sampler_poll(&pmu->sampler);
+    ask_for_losses(pmu);
+    if (pmu->per_thread)
+        hst_follow_threads(&pmu->threads, &pmu->events, &pmu->opening);
+}
+
+bool hst_pmu_is_hasty(const struct hst_pmu *pmu)
+{
+    hst_array_each (event, &pmu->events)
+        if (event->meter.descriptors.count && hst_event_has_rings(event) && !event->attr.freq)
+            return true;
+    return false;
+}
+
+void hst_pmu_ignore_thread(struct hst_pmu *pmu, pid_t tid)
+{
+    pmu->sampler.ignored_tid = tid;
 }
 
 void hst_pmu_take_losses(struct hst_pmu *pmu, struct hst_pmu_losses *out)
@@ -100,49 +73,83 @@ void hst_pmu_take_losses(struct hst_pmu *pmu, struct hst_pmu_losses *out)
     pmu->sampler.lost = pmu->sampler.throttles = pmu->missed_threads = 0;
 }
 
-/* Takes back all that we added since `before` was copied. */
-static int roll_back(struct hst_snapshot *snapshot, const struct hst_snapshot *before)
+static void start(struct hst_pmu *pmu)
 {
-    snapshot->series.count = before->series.count;
-    snapshot->threads.count = before->threads.count;
-    snapshot->pmu_counts.count = before->pmu_counts.count;
-    snapshot->frames.count = before->frames.count;
-    snapshot->samples.count = before->samples.count;
-    snapshot->arena.failed = before->arena.failed;
-    return HST_ENOMEM;
+    hst_spaces_mark_stale(&pmu->sampler.spaces); /* A paused event tells of no mappings. */
+    for (size_t i = pmu->events.count; i-- > 0;)
+        hst_meter_control(&pmu->events.items[i].meter, PERF_EVENT_IOC_ENABLE, NULL);
+    hst_each_followed(thread, &pmu->threads) for (size_t i = thread->meter_count; i-- > 0;)
+        hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_ENABLE, NULL);
 }
 
-int hst_pmu_declare(const struct hst_pmu *pmu, struct hst_snapshot *snapshot)
+static void disable(struct hst_pmu *pmu)
 {
-    struct hst_snapshot before = *snapshot;
+    hst_each_followed(thread, &pmu->threads) for (size_t i = 0; i < thread->meter_count; i++)
+        hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_DISABLE, NULL);
     hst_array_each (event, &pmu->events)
-        if (hst_event_declare(event, snapshot) < 0)
-            return roll_back(snapshot, &before);
-    return 0;
+        hst_meter_control(&event->meter, PERF_EVENT_IOC_DISABLE, NULL);
 }
 
-int hst_pmu_collect(struct hst_pmu *pmu, struct hst_snapshot *snapshot)
+/* The end of a wait or a call that is under way will not be seen. */
+static void end_timings(struct hst_pmu *pmu)
 {
-    struct hst_snapshot before = *snapshot;
-    hst_array_each (event, &pmu->events)
-        if (!event->spec.hz && hst_count_add_row(event, snapshot) < 0)
-            return roll_back(snapshot, &before);
-    if (hst_sampler_poll(&pmu->sampler) < 0 ||
-        hst_stacks_add_rows(&pmu->sampler.stacks, snapshot) < 0)
-        return roll_back(snapshot, &before);
-
-    hst_array_each (event, &pmu->events)
-        hst_count_commit(event);
-    hst_sampler_commit(&pmu->sampler);
-    return 0;
+    hst_sampler_end_period(&pmu->sampler);
+    ask_for_losses(pmu);
+    hst_sampler_forget_threads(&pmu->sampler);
 }
 
+void hst_pmu_switch(struct hst_pmu *pmu, bool on)
+{
+    pmu->opening.is_paused = !on;
+    (on ? start : disable)(pmu);
+    if (!on && hst_pmu_is_hasty(pmu))
+        end_timings(pmu);
+}
+
+bool hst_pmu_has_ended(struct hst_pmu *pmu)
+{
+    return hst_target_has_ended(&pmu->target);
+}
+
+size_t hst_pmu_each_trouble(const struct hst_pmu *pmu,
+                            void (*tell)(const char *name, const char *status, const char *detail))
+{
+    size_t working = 0;
+    hst_array_each (event, &pmu->events) {
+        if (event->role == HST_CALL_ENTRY)
+            continue;
+        working += event->status == HST_EVENT_OK;
+        if (event->status != HST_EVENT_OK)
+            tell(event->name, hst_event_status_names[event->status], event->detail);
+        else if (event->is_stand_in)
+            tell(event->name, NULL, event->detail);
+    }
+    return working;
+}
+
+static void close_descriptors(struct hst_pmu *pmu)
+{
+    hst_followed_close(&pmu->threads);
+    hst_array_each (event, &pmu->events)
+        hst_meter_close(&event->meter);
+}
+
+void hst_pmu_stop(struct hst_pmu *pmu)
+{
+    disable(pmu);
+    end_timings(pmu);
+    for (size_t i = 0; i < pmu->events.count; i++)
+        hst_pmu_refresh(pmu, i);
+    hst_rings_free(&pmu->sampler.rings);
+    close_descriptors(pmu);
+    pmu->has_stopped = true;
+}
+
+/* A fork does not copy the rings, and something else may lie at their addresses by now. */
 void hst_pmu_close_in_child(struct hst_pmu *pmu)
 {
-    /* A fork does not copy the rings, and something else may lie at their addresses by now. */
     if (pmu)
-        hst_array_each (event, &pmu->events)
-            hst_event_close_descriptors(event);
+        close_descriptors(pmu);
 }
 
 void hst_pmu_close(struct hst_pmu *pmu)
@@ -150,10 +157,11 @@ void hst_pmu_close(struct hst_pmu *pmu)
     if (!pmu)
         return;
     hst_sampler_free(&pmu->sampler);
-    hst_array_each (event, &pmu->events) {
-        hst_event_close_descriptors(event);
-        hst_array_free(&event->descriptors);
-    }
+    hst_followed_free(&pmu->threads);
+    hst_array_each (event, &pmu->events)
+        hst_event_free(event);
     hst_array_free(&pmu->events);
+    hst_array_free(&pmu->counts);
+    hst_target_free(&pmu->target);
     free(pmu);
 }

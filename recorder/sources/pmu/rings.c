@@ -20,23 +20,43 @@ enum {
     SAMPLE_BYTES_MAX = sizeof(struct hst_sample_record) + (HST_STACK_MAX + 2) * sizeof(uint64_t),
     RECORD_BYTES_MAX = PATH_MAX + 256, /* A mapping with the longest path. */
     SPARE_BYTES = 32 * HST_KIB,        /* For records other than samples, and for a late poll. */
-    RING_BYTES_MAX = 512 * HST_KIB,    /* What any user may lock for each CPU, by default. */
+    BRANCH_BYTES = 32 * sizeof(struct perf_branch_entry),
+    RING_BYTES_MAX = 512 * HST_KIB, /* What any user may lock for each CPU, by default. */
+    HASTY_RING_BYTES = 4 * HST_MIB, /* For an event with no rate, if the next allows. */
+    HASTY_EVENT_BYTES = 32 * HST_MIB,
 };
 
-static size_t size_for_rate(uint64_t hz)
+static size_t size_wanted(const struct hst_event *event)
 {
-    uint64_t wanted = hz / POLLS_A_SECOND * SAMPLE_BYTES_MAX + SPARE_BYTES;
+    const struct perf_event_attr *attr = &event->attr;
+    uint64_t each = SAMPLE_BYTES_MAX + (attr->branch_sample_type ? BRANCH_BYTES : 0);
+    uint64_t wanted =
+        attr->freq ? attr->sample_freq / POLLS_A_SECOND * each + SPARE_BYTES : RING_BYTES_MAX;
     size_t size = (size_t)getpagesize();
     while (size < wanted && size < RING_BYTES_MAX)
         size *= 2;
     return size;
 }
 
-static struct hst_event_ring *find_ring(const struct hst_rings *rings, uint32_t series, int cpu)
+/* Each ring also takes a page for its head and tail. */
+static size_t size_to_try(const struct hst_event *event, size_t bytes_max)
 {
-    hst_array_each (each, &rings->all)
-        if (each->series == series && each->cpu == cpu)
-            return each;
+    size_t page = (size_t)getpagesize();
+    size_t size = size_wanted(event);
+    while (!event->attr.freq && size < HASTY_RING_BYTES &&
+           2 * size * event->sites.count <= HASTY_EVENT_BYTES)
+        size *= 2;
+    while (size > page && size + page > bytes_max)
+        size /= 2;
+    return size;
+}
+
+/* The event's rings are those from `first` on. */
+static struct hst_event_ring *find_ring(const struct hst_rings *rings, size_t first, int cpu)
+{
+    for (size_t i = first; i < rings->all.count; i++)
+        if (rings->all.items[i].cpu == cpu)
+            return &rings->all.items[i];
     return NULL;
 }
 
@@ -49,11 +69,18 @@ static void unmap_from(struct hst_rings *rings, size_t first)
 /* These two return 0 or an errno. */
 static int map_each_cpu(struct hst_rings *rings, const struct hst_event *event, size_t size)
 {
-    hst_array_each (descriptor, &event->descriptors) {
-        if (find_ring(rings, event->series, descriptor->cpu))
+    size_t first = rings->all.count;
+    hst_array_each (descriptor, &event->meter.descriptors) {
+        if (find_ring(rings, first, descriptor->cpu))
             continue;
         struct hst_event_ring added = {
-            .series = event->series, .cpu = descriptor->cpu, .fd = descriptor->fd};
+            .series = event->first_local + descriptor->part,
+            .role = event->role,
+            .fixed_period = event->attr.freq ? 0 : event->attr.sample_period,
+            .has_branches = event->attr.branch_sample_type != 0,
+            .cpu = descriptor->cpu,
+            .fd = descriptor->fd,
+        };
         int failure = hst_ring_map(&added.ring, added.fd, size);
         if (failure)
             return failure;
@@ -62,10 +89,11 @@ static int map_each_cpu(struct hst_rings *rings, const struct hst_event *event, 
     return 0;
 }
 
-static int share_among_threads(const struct hst_rings *rings, const struct hst_event *event)
+static int share_among_threads(const struct hst_rings *rings, size_t first,
+                               const struct hst_event *event)
 {
-    hst_array_each (descriptor, &event->descriptors) {
-        const struct hst_event_ring *ring = find_ring(rings, event->series, descriptor->cpu);
+    hst_array_each (descriptor, &event->meter.descriptors) {
+        const struct hst_event_ring *ring = find_ring(rings, first, descriptor->cpu);
         if (ring && ring->fd != descriptor->fd &&
             ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
             return errno;
@@ -75,22 +103,19 @@ static int share_among_threads(const struct hst_rings *rings, const struct hst_e
 
 static int reserve_rings(struct hst_rings *rings, const struct hst_event *event)
 {
-    int last_cpu = 0;
-    hst_array_each (descriptor, &event->descriptors)
-        last_cpu = HST_MAX(last_cpu, descriptor->cpu);
-    size_t most = rings->all.count + (size_t)last_cpu + 1;
+    size_t most = rings->all.count + event->sites.count;
     bool room = hst_array_reserve(&rings->all, most) && hst_array_reserve(&rings->heap, most);
     return room ? 0 : HST_ENOMEM;
 }
 
-int hst_rings_add(struct hst_rings *rings, struct hst_event *event)
+int hst_rings_add(struct hst_rings *rings, struct hst_event *event, size_t bytes_max)
 {
     static const char remedy[] = "raise `ulimit -l` or kernel.perf_event_mlock_kb";
     if (reserve_rings(rings, event) < 0)
         return HST_ENOMEM;
     size_t first = rings->all.count;
-    size_t wanted = size_for_rate(event->attr.sample_freq);
-    size_t size = wanted;
+    size_t wanted = size_wanted(event);
+    size_t size = size_to_try(event, bytes_max);
     int failure = map_each_cpu(rings, event, size);
     while ((failure == EPERM || failure == ENOMEM) && size > (size_t)getpagesize()) {
         unmap_from(rings, first);
@@ -98,7 +123,7 @@ int hst_rings_add(struct hst_rings *rings, struct hst_event *event)
         failure = map_each_cpu(rings, event, size);
     }
     if (!failure)
-        failure = share_among_threads(rings, event);
+        failure = share_among_threads(rings, first, event);
 
     if (failure) {
         char text[128];
@@ -155,6 +180,8 @@ static size_t start_merge(struct hst_rings *rings)
     rings->heap.count = 0;
     hst_array_each (source, &rings->all) {
         hst_ring_refresh(&source->ring);
+        rings->was_full |=
+            source->ring.head - source->ring.tail + RECORD_BYTES_MAX > source->ring.size / 2;
         if (load_next_time(source))
             rings->heap.items[rings->heap.count++] = source;
         owing += has_due(source);
@@ -175,7 +202,7 @@ static int hand_over(struct hst_event_ring *source, hst_record_handler *handle, 
     if (size <= RECORD_BYTES_MAX) {
         hst_ring_copy(&source->ring, 0, record.bytes, size);
         record.bytes[size] = '\0';
-        int rc = handle(context, source->series, &record.header);
+        int rc = handle(context, source, &record.header);
         if (rc < 0)
             return rc;
     }
