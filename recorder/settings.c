@@ -210,6 +210,10 @@ const struct hst_setting *hst_setting_find(const char *key, struct hst_error *er
         if (strcmp(hst_settings[i].key, key) == 0)
             return &hst_settings[i];
         hst_nearest_offer(&nearest, hst_settings[i].key);
+        if (hst_starts_with(hst_settings[i].key, key) && hst_settings[i].key[strlen(key)] == '.') {
+            nearest.best = hst_settings[i].key; /* Of a section, the first key is the main one. */
+            break;
+        }
     }
     hst_fail_unknown(err, "key", &nearest);
     return NULL;
