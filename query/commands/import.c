@@ -65,6 +65,8 @@ static int publish(struct job *job)
             struct hst_progress progress;
             rc = hst_store_progress(store, job->summaries[i].run.id, &progress, &task->err);
             job->was_present[i] = progress.ended;
+            for (size_t j = 0; j < i; j++)
+                job->was_present[i] |= !strcmp(job->summaries[i].run.id, job->summaries[j].run.id);
         }
         for (size_t i = 0; rc == 0 && i < job->snapshots.count; i++)
             rc = hst_store_add(store, &job->snapshots.items[i], &task->err);

@@ -15,7 +15,7 @@
 struct document {
     struct hst_chrome_reader reader;
     struct hst_json_stream stream;
-    bool has_events; /* Their array has begun. */
+    bool has_events, has_all_events; /* Their array has begun, and has ended. */
     int64_t entries;
 };
 
@@ -42,6 +42,7 @@ static int read_events(struct document *document)
             input->at++;
         if (*input->at == ']') {
             input->at++;
+            document->has_all_events = true;
             return 0;
         }
         const char *next = hst_chrome_scan_event(&stream->scanner, input->at, &event);
@@ -125,10 +126,8 @@ static int read_members(struct document *document)
     return rc;
 }
 
-/* A second trace, or events after a stray bracket, must not vanish unsaid. */
-static int check_end(struct document *document)
+static int expect_end(struct hst_json_stream *stream)
 {
-    struct hst_json_stream *stream = &document->stream;
     int rc = hst_json_pass(stream, GAP);
     if (rc == 0) {
         hst_json_fault(&stream->scanner, stream->input->at, "the end of the file");
@@ -137,24 +136,47 @@ static int check_end(struct document *document)
     return rc == HST_JSON_CUT ? 0 : rc;
 }
 
+static bool has_more_events(struct hst_input *input)
+{
+    static const char key[] = "\"ph\"";
+    struct hst_error ignored; /* The frame meets it again. */
+    do {
+        size_t size = (size_t)(input->end - input->at);
+        if (memmem(input->at, size, key, strlen(key)))
+            return true;
+        input->at = input->end - HST_MIN(size, strlen(key));
+    } while (hst_input_more(input, "nothing", &ignored) > 0);
+    return false;
+}
+
+static int fail_no_trace(struct document *document, bool is_cut)
+{
+    hst_error_set(document->stream.err, HST_EFORMAT, "%s",
+                  document->has_events ? "this JSON is not a trace: nothing in it has a ph"
+                  : is_cut             ? "the JSON is cut short before any traceEvents"
+                                       : "this JSON is not a trace: it has no traceEvents");
+    return hst_json_fail_at(&document->stream, document->stream.input->at);
+}
+
 static int read_document(struct document *document)
 {
+    struct hst_import *import = document->reader.import;
     struct hst_json_stream *stream = &document->stream;
     int rc = hst_json_pass(stream, GAP);
     if (rc == 0)
         rc = *stream->input->at == '[' ? read_events(document) : read_members(document);
-    if (rc < 0)
-        return rc;
-    if (!document->has_events || (document->entries && !document->reader.has_phase)) {
-        hst_error_set(stream->err, HST_EFORMAT, "%s",
-                      document->has_events ? "this JSON is not a trace: nothing in it has a ph"
-                      : rc == HST_JSON_CUT ? "the JSON is cut short before any traceEvents"
-                                           : "this JSON is not a trace: it has no traceEvents");
-        return hst_json_fail_at(stream, stream->input->at);
+    if (rc >= 0 && (!document->has_events || (document->entries && !document->reader.has_phase)))
+        return fail_no_trace(document, rc == HST_JSON_CUT);
+    if (rc == HST_JSON_CUT) {
+        hst_import_cut_short(import);
+        return 0;
     }
-    if (rc == HST_JSON_CUT)
-        hst_import_cut_short(document->reader.import);
-    return rc == HST_JSON_CUT ? 0 : check_end(document);
+    rc = rc ?: expect_end(stream);
+    /* A broken tail costs nothing, unless it is a second trace or a bracket came too soon. */
+    if (rc != HST_EFORMAT || !document->has_all_events || has_more_events(stream->input))
+        return rc;
+    hst_import_warn(import, "what follows its events was not read: %s", stream->err->message);
+    return 0;
 }
 
 static int close_reader(struct hst_chrome_reader *reader, int rc)
@@ -174,10 +196,11 @@ static int close_reader(struct hst_chrome_reader *reader, int rc)
 
 static int read_chrome(struct hst_import *import)
 {
+    const struct hst_import_plan *plan = import->frame->plan;
     struct document document = {
         .reader = {.import = import,
                    .memo = calloc(1, sizeof(struct hst_memo)),
-                   .marks.folder = import->frame->plan->folder,
+                   .marks = {.folder = plan->folder, .memory_bytes = plan->sort_bytes},
                    .blank.depth = HST_DEPTH_UNKNOWN,
                    .last_ns = INT64_MIN},
         .stream = hst_json_stream_of(&import->frame->input, import->err),

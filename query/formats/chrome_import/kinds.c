@@ -162,7 +162,7 @@ static struct hst_chrome_process *process_numbered(struct hst_chrome_reader *rea
     return &reader->processes.items[number];
 }
 
-/* Metadata may be repeated without end, and must not fill the memory. */
+/* Some tools repeat their metadata with each flush. */
 static void rename_to(struct hst_chrome_reader *reader, const char **name, const char *text)
 {
     if (*text && (!*name || strcmp(*name, text) != 0))

@@ -57,15 +57,13 @@ static inline struct hst_json_value *member(struct hst_chrome_event *event, cons
 static struct hst_json_value *member_of_escaped_key(struct hst_chrome_event *event,
                                                     struct hst_json_value key)
 {
-    struct hst_buffer text = {0};
+    enum { WRITTEN_MAX = 6 * sizeof(rare_members->key) };
+    uint8_t decoded[4 * WRITTEN_MAX] = {0}; /* So much that the buffer never grows. */
+    struct hst_buffer text = {.data = decoded, .capacity = sizeof(decoded)};
+    if (key.size > WRITTEN_MAX)
+        return NULL;
     hst_json_add_decoded(&text, &key);
-    char padded[sizeof(rare_members->key)] = "";
-    bool fits = text.size && text.size <= sizeof(padded);
-    if (fits)
-        memcpy(padded, text.data, text.size);
-    struct hst_json_value *found = fits ? member(event, padded, text.size) : NULL;
-    hst_buffer_free(&text);
-    return found;
+    return member(event, (const char *)decoded, text.size);
 }
 
 static inline void clear(struct hst_chrome_event *event)

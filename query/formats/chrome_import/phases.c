@@ -104,18 +104,22 @@ static int take_whole_span(struct taking *taking)
     return taking->source->has_rare ? add_bound_flow(taking) : 0;
 }
 
+static uint64_t hash_of(const char *text)
+{
+    return text ? hst_hash(text, strlen(text)) : 1;
+}
+
 /* Negative, so that it is no track's number. */
 static int64_t async_group(struct taking *taking)
 {
     struct hst_chrome_reader *reader = taking->reader;
     const struct hst_chrome_event *source = taking->source;
     bool is_local = hst_chrome_identify(reader, &source->rare.id, source, &taking->event);
-    const char *scope = hst_chrome_text(&reader->other, &source->rare.scope);
+    const struct hst_trace_event *event = &taking->event;
     uint64_t parts[] = {
-        hst_hash(reader->id.data,
-                 taking->event.id.present || taking->event.id_text ? reader->id.size : 0),
-        hst_hash(reader->category.data, taking->event.category ? reader->category.size : 0),
-        hst_hash(scope, reader->other.size),
+        event->id.present ? (uint64_t)event->id.value : hash_of(event->id_text),
+        hash_of(event->category),
+        hash_of(hst_chrome_text(&reader->other, &source->rare.scope)),
         is_local ? (uint64_t)taking->process->number : 0,
         taking->phase == 'S' || taking->phase == 'F',
     };
@@ -129,7 +133,7 @@ static int take_mark(struct taking *taking)
     struct hst_trace_event *event = &taking->event;
     const char *name = hst_chrome_text(&reader->name, &source->name);
     struct hst_chrome_mark mark = {
-        .name_hash = hst_hash(name, reader->name.size),
+        .name_hash = hash_of(name),
         .process = (uint32_t)taking->process->number,
         .is_end = taking->phase == 'E' || taking->phase == 'e' || taking->phase == 'F',
         .has_name = *name && source->name.type > HST_JSON_FALSE,
@@ -301,8 +305,9 @@ int hst_chrome_take_event(struct hst_chrome_reader *reader, const struct hst_chr
         return skip(&taking, "out_of_range", "events with a time beyond 292 years");
     taking.time_rest = time.rest;
 
-    if (source->cat.size > HST_EVENT_TEXT_MAX)
-        return hst_fail(reader->import->err, HST_EINVAL, "a category is over the limit of 1 MiB");
+    if (HST_MAX(source->cat.size, source->rare.id.size) > HST_EVENT_TEXT_MAX)
+        return hst_fail(reader->import->err, HST_EINVAL,
+                        "a category or an id is over the limit of 1 MiB");
     if (source->cat.type > HST_JSON_NULL && source->cat.size)
         taking.event.category = hst_chrome_text(&reader->category, &source->cat);
     struct hst_import_track *track;

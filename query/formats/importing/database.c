@@ -9,7 +9,6 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <sqlite3.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { APPLICATION_ID_AT = 68 };
@@ -22,8 +21,8 @@ static bool is_store(const struct hst_input *input)
     return be32toh(application) == HST_APPLICATION_ID;
 }
 
-/* What a writer left in the WAL is content too. Returns 1 if there is any. */
-static int take_in_wal(struct hst_import *import, const char *path)
+/* What a writer left in the WAL is content too. Returns whether there is any. */
+static bool take_in_wal(struct hst_import *import, const char *path)
 {
     const char *wal_path = hst_arena_printf(&import->arena, "%s-wal", path);
     int fd = wal_path ? open(wal_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -35,6 +34,13 @@ static int take_in_wal(struct hst_import *import, const char *path)
         hst_fingerprint_add(&import->frame->input.fingerprint, data, (size_t)got);
     close(fd);
     return has_content;
+}
+
+static int fail_sqlite(struct hst_import *import, int code)
+{
+    return hst_fail(import->err, HST_EFORMAT, "SQLite cannot read it: %s%s",
+                    sqlite3_errmsg(import->database),
+                    code == SQLITE_CORRUPT ? "; it may have been cut short" : "");
 }
 
 /* `immutable` leaves no side file and works on read-only media, but would not see a WAL. */
@@ -49,20 +55,19 @@ static int connect_to(struct hst_import *import, const char *path, bool has_wal)
     int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     int rc = uri.failed ? SQLITE_NOMEM : sqlite3_open_v2(name, &import->database, flags, NULL);
     hst_buffer_free(&uri);
+    return rc == SQLITE_OK ? 0 : fail_sqlite(import, rc);
+}
 
+static int start_reading(struct hst_import *import)
+{
     sqlite3 *db = import->database;
-    if (rc == SQLITE_OK) {
-        sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-        sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-        sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-        sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-        rc = sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN; SELECT 1 FROM sqlite_schema",
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    int rc = sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN; SELECT 1 FROM sqlite_schema",
                           NULL, NULL, NULL);
-    }
-    if (rc == SQLITE_OK)
-        return 0;
-    return hst_fail(import->err, HST_EFORMAT, "SQLite cannot read it: %s%s", sqlite3_errmsg(db),
-                    rc == SQLITE_CORRUPT ? "; it may have been cut short" : "");
+    return rc == SQLITE_OK ? 0 : fail_sqlite(import, rc);
 }
 
 static int copy_input(struct hst_import *import, FILE *copy)
@@ -87,11 +92,11 @@ static int connect_to_copy(struct hst_import *import)
     FILE *copy = fd < 0 ? NULL : fdopen(fd, "w");
     if (!copy)
         return hst_fail_errno(import->err, "cannot make a temporary file in %s", folder);
-    int rc = copy_input(import, copy);
-    fclose(copy);
-    if (rc == 0)
-        rc = connect_to(import, path, false);
+    int rc = connect_to(import, path, false);
     unlink(path);
+    if (rc == 0)
+        rc = copy_input(import, copy);
+    fclose(copy);
     return rc;
 }
 
@@ -103,8 +108,8 @@ int hst_import_open_database(struct hst_import *import, const char *path)
     char resolved[PATH_MAX];
     bool is_in_place = input->source.fd != STDIN_FILENO && input->source.size &&
                        !input->source.is_gzip && realpath(path, resolved);
-    if (!is_in_place)
-        return connect_to_copy(import);
-    int rc = hst_input_finish(input, import->err);
-    return rc < 0 ? rc : connect_to(import, resolved, take_in_wal(import, resolved));
+    int rc = is_in_place ? hst_input_finish(input, import->err) : connect_to_copy(import);
+    if (rc == 0 && is_in_place)
+        rc = connect_to(import, resolved, take_in_wal(import, resolved));
+    return rc < 0 ? rc : start_reading(import);
 }

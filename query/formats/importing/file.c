@@ -125,11 +125,12 @@ static int64_t modified_ns(int fd, int64_t now_ns)
 int hst_import_file(struct hst_import_plan *plan, int fd, const char *name,
                     struct hst_import_summary *summary)
 {
-    struct hst_import_frame frame = {.plan = plan,
-                                     .summary = summary,
-                                     .input.meter = &plan->meter,
-                                     .labels = plan->labels,
-                                     .sorter.folder = plan->folder};
+    struct hst_import_frame frame = {
+        .plan = plan,
+        .summary = summary,
+        .input = {.meter = &plan->meter, .step_bytes = plan->step_bytes},
+        .labels = plan->labels,
+        .sorter = {.folder = plan->folder, .memory_bytes = plan->sort_bytes}};
     struct hst_import import = {.task = plan->task,
                                 .err = &plan->task->err,
                                 .period_ns = plan->period_ns,

@@ -14,6 +14,7 @@ struct hst_import_plan {
     bool node_is_given;
     struct hst_labels labels;
     int64_t period_ns;
+    size_t step_bytes, sort_bytes; /* 0 means the usual. Tests make them small. */
     struct hst_meter meter;
     /* Takes each run's snapshots. Only the last has the run's true id, and all that describes it.
      */

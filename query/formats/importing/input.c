@@ -67,6 +67,8 @@ static int append(struct hst_input *input, size_t size, struct hst_error *err)
             hst_meter_step(input->meter, "reading", input->source.read, input->source.size);
     }
     memset(input->end, 0, HST_INPUT_PADDING);
+    if (got < 0)
+        input->failure = *err;
     return (int)HST_MIN(got, 0);
 }
 
@@ -97,8 +99,10 @@ int hst_input_open(struct hst_input *input, int fd, struct hst_error *err)
 int hst_input_more(struct hst_input *input, const char *what, struct hst_error *err)
 {
     size_t kept = (size_t)(input->end - input->at);
+    if (input->failure.code)
+        *err = input->failure;
     if (input->has_ended)
-        return 0;
+        return input->failure.code;
     if (kept > HST_INPUT_PIECE_MAX)
         return hst_fail(err, HST_EINVAL, "%s is longer than the limit of %d MiB", what,
                         HST_INPUT_PIECE_MAX >> 20);

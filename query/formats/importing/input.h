@@ -26,6 +26,7 @@ struct hst_input {
     struct hst_meter *meter;            /* May be NULL. */
     size_t step_bytes; /* What hst_input_more reads at least, unless the file ends. */
 
+    struct hst_error failure; /* Of reading. It sticks. */
     char *window;
     size_t capacity;
     struct hst_place window_place;

@@ -57,7 +57,7 @@ const char *hst_json_scan_word(struct hst_json_scanner *scanner, const char *at,
     const char *stop = number_end ?: at;
     while (is_word_character(*stop))
         stop++;
-    if (stop == scanner->end)
+    if (!*stop)
         return hst_json_fault(scanner, stop, "the end of the value");
     value->type =
         (uint8_t)(stop == number_end ? HST_JSON_NUMBER : type_of_word(at, (size_t)(stop - at)));
