@@ -1,0 +1,121 @@
+"""Importing a Chrome trace, beside Python's json.load; and its percentiles, beside DuckDB's.
+
+DuckDB's rows need its CLI, `duckdb`, on the PATH.
+"""
+
+import csv
+import io
+import shutil
+import subprocess
+import sys
+import time
+
+from harness import Figure, expect
+
+SPANS = 2_000_000
+PARSE = """
+import json, os, sys, time
+start = time.perf_counter()
+with open(sys.argv[1]) as file:
+    trace = json.load(file)
+print(time.perf_counter() - start, len(trace["traceEvents"]), flush=True)
+os._exit(0)
+"""
+# A child starts with its parent's peak, so the parent must be small.
+PEAK = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(status, usage.ru_maxrss * 1024)
+"""
+PERCENTILES = """
+SELECT name, count, total_ns, min_ns, q[1] AS p50_ns, q[2] AS p90_ns, q[3] AS p99_ns, max_ns
+FROM (SELECT name, count(*) AS count, sum(duration_ns) AS total_ns, min(duration_ns) AS min_ns,
+             quantile_disc(duration_ns, [0.5, 0.9, 0.99, 0.999]) AS q, max(duration_ns) AS max_ns
+      FROM spans GROUP BY name) ORDER BY name
+"""
+
+
+def fastest(rounds, bench, *command, before=lambda: None):
+    """The least wall time of the whole command, and its output."""
+    times = []
+    for _ in range(rounds):
+        before()
+        start = time.perf_counter()
+        output = bench.run(*command)
+        times.append(time.perf_counter() - start)
+    return min(times), output
+
+
+def write_trace(bench, name, *arguments):
+    path = bench.folder / name
+    with path.open("wb") as file:
+        subprocess.run([bench.program("trace_file"), str(SPANS), *arguments], stdout=file,
+                       check=True)
+    return path
+
+
+def peak_bytes(bench, spans):
+    """Of an import from a pipe, which spares the disk a file of 2.4 GB."""
+    bench.new_store()
+    with subprocess.Popen([bench.program("trace_file"), str(spans)],
+                          stdout=subprocess.PIPE) as writer:
+        done = subprocess.run([sys.executable, "-S", "-c", PEAK, bench.hindstat, "import", "-"],
+                              stdin=writer.stdout, env=bench.env, capture_output=True, check=True)
+    status, peak = map(int, done.stdout.split()[-2:])
+    expect("the status of the import", status, 0)
+    expect("the spans imported", bench.value("SELECT sum(count) FROM ops"), spans)
+    return peak
+
+
+def measure_import(bench):
+    trace = write_trace(bench, "trace.json")
+    size = trace.stat().st_size
+    parses = [bench.run(sys.executable, "-c", PARSE, trace).split() for _ in range(2)]
+    expect("the events that Python parsed", int(parses[0][1]), SPANS)
+    theirs = min(float(seconds) for seconds, _ in parses)
+    ours, _ = fastest(3, bench, bench.hindstat, "import", trace, before=bench.new_store)
+    trace.unlink()
+    expect("the spans imported", bench.value("SELECT sum(count) FROM ops"), SPANS)
+    yield Figure("import, times as fast as json.load", theirs / ours, 6, "x",
+                 f"{ours:.2f} s against {theirs:.2f} s, for {size / 1e6:.0f} MB", at_least=True)
+    stored = sum(path.stat().st_size for path in bench.folder.glob(f"{bench.db.name}*"))
+    yield Figure("the store, as a share of the file", 100 * stored / size, 10, "%",
+                 f"{stored / SPANS:.1f} B a span")
+
+
+def compare(ours, theirs, tolerance):
+    got = {row["name"]: row for row in csv.DictReader(io.StringIO(ours))}
+    wanted = list(csv.DictReader(io.StringIO(theirs)))
+    expect("the names", sorted(got), [row["name"] for row in wanted])
+    for row in wanted:
+        name = row.pop("name")
+        for column, value in row.items():
+            slack = tolerance * int(value) if column.startswith("p") else 0
+            if abs(int(got[name][column]) - int(value)) > slack:
+                expect(f"{column} of {name}", got[name][column], value)
+
+
+def measure_latency(bench):
+    duckdb = shutil.which("duckdb")
+    if not duckdb:
+        print("latency against DuckDB: skipped, as `duckdb` is not on the PATH", flush=True)
+        return
+    table = write_trace(bench, "spans.csv", "csv")
+    bench.run(duckdb, "spans.duckdb", f"CREATE TABLE spans AS FROM '{table.name}'")
+    theirs, answer = fastest(7, bench, duckdb, "-readonly", "-csv", "spans.duckdb", PERCENTILES)
+    for flags, goal, tolerance in (([], 3, 0.01), (["--exact"], 1, 0)):
+        ours, output = fastest(7, bench, bench.hindstat, "latency", "--format", "csv", *flags)
+        compare(output, answer, tolerance)
+        yield Figure(f"{' '.join(['latency', *flags])}, times as fast as DuckDB", theirs / ours,
+                     goal, "x", f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms", at_least=True)
+
+
+def measure(bench):
+    yield from measure_import(bench)
+    yield from measure_latency(bench)
+    peak = peak_bytes(bench, SPANS)
+    yield Figure("memory of an import", peak / 1e6, 256, "MB")
+    larger = peak_bytes(bench, 10 * SPANS)
+    # Two runs on one file differ by up to 2%.
+    yield Figure("memory at ten times the size, as a multiple", larger / peak, 1.02, "x",
+                 f"{larger / 1e6:.1f} MB")
