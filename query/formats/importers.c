@@ -3,10 +3,14 @@
 
 /* clang-format off */
 extern const struct hst_importer
+    hst_importer_nsys,
+    hst_importer_ascend,
     hst_importer_chrome,
     hst_importer_hlog;
 
 static const struct hst_importer *const importers[] = {
+    &hst_importer_nsys,
+    &hst_importer_ascend,
     &hst_importer_chrome,
     &hst_importer_hlog,
     NULL,

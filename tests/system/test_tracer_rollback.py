@@ -7,7 +7,7 @@ import json
 import random
 
 import tally
-from support import SANITIZER, SEED, SOAK
+from support import SANITIZER, SEED, SOAK, pick
 from tracing import GHZ, NO_TASK, ZERO_NS, TracerCase
 
 COUNTS = ("push", "pop", "hit", "miss", "size")
@@ -229,6 +229,28 @@ class Rollback(TracerCase):
             history.flush()
         self.finish(history)
         self.assertGreater(sum(failures), 3)
+        self.hindstat("check")
+
+    def test_out_of_memory_in_a_rollback_is_made_good_or_leaves_a_sound_store(self):
+        plan, faulty = tally.Case.faults(self)
+        host = self.host(**faulty)
+        outcomes = collections.Counter()
+        for _ in plan.sweep(tally.MEMORY, tally.FAIL_ONCE, least=40, stride=5):
+            plan.heal()
+            history = History(self, host, 1, GHZ, 100)
+            for _ in range(60):
+                history.add_event()
+            history.flush()
+            plan.kinds = tally.MEMORY
+            history.roll_back(lambda tick: host.rollback(history.tracer, tick))
+            plan.heal()
+            result = host.tracer_close(history.tracer)
+            outcomes[result] += 1
+            if result == 0:
+                self.assert_store_agrees(history)
+        self.assertEqual(outcomes.keys(), {0, tally.ENOMEM})
+        self.assertEqual(pick(self.report("runs"), "state").count(("died",)),
+                         outcomes[tally.ENOMEM])
         self.hindstat("check")
 
     def test_later_periods_go_and_a_level_is_carried_on(self):
