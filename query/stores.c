@@ -85,7 +85,9 @@ static void end_dead_trace(struct recovery *recovery, const struct hst_run *run,
 {
     struct hst_task *task = recovery->task;
     struct hst_recovery_plan *plan = recovery->plan;
+    struct hst_snapshot end = {.run = *run};
     struct hst_error err;
+    end.run.state = HST_DIED;
     hst_catalog_release(&task->catalog);
     int rc = hst_claim_settle(path, run->id, plan->wait_ns, &err);
     note_attempt(recovery, rc);
@@ -93,7 +95,7 @@ static void end_dead_trace(struct recovery *recovery, const struct hst_run *run,
         hst_note(task, "warning: the end of the trace %s is waiting for `hindstat recover`: %s",
                  run->program, err.message);
     else if (plan->recovered)
-        plan->recovered(task, &(struct hst_snapshot){.run = *run});
+        plan->recovered(task, &end);
     else
         hst_note(task, "closed the trace %s, whose process had died", run->program);
 }

@@ -38,8 +38,10 @@ static void put_recovered(struct hst_task *task, const struct hst_snapshot *last
         hst_integer(last->open_spans.count),
     };
     hst_put(&task->result, hst_text(run->id));
-    for (size_t i = 0; i < HST_LENGTH(values); i++) /* A ruined segment gives no period. */
-        hst_put(&task->result, last->closes_period ? values[i] : HST_MISSING);
+    /* A ruined segment gives nothing, and a caller-timed trace only what describes its run. */
+    size_t known = last->closes_period ? HST_LENGTH(values) : run->caller_timed ? 4 : 0;
+    for (size_t i = 0; i < HST_LENGTH(values); i++)
+        hst_put(&task->result, i < known ? values[i] : HST_MISSING);
     hst_put(&task->result, hst_text(run->ending.damage));
 }
 

@@ -177,8 +177,8 @@ class Endings(TracerCase):
         self.assertEqual(self.sql("SELECT state FROM runs"), [("died",)])
         self.assertEqual(self.events("type, ts_ns - ZERO"),
                          [("flow_start", 10), ("flow_end", 20), ("span", 20), ("size", 40)])
-        self.assertEqual(self.sql("SELECT age_ns FROM open_span_rows ORDER BY slice DESC LIMIT 1"),
-                         [(30,)])
+        self.assertEqual(pick(self.report("spans", "outer"), "duration_ns", "outcome"),
+                         [("30", "unfinished")])
         self.assertEqual(self.claims(), [])
         self.hindstat("check")
 
@@ -189,7 +189,7 @@ class Endings(TracerCase):
         self.wait_for_rows("SELECT * FROM ops")
         host.process.kill()
         host.process.wait()
-        self.assertEqual(len(self.report("recover")), 1)
+        self.assertEqual(pick(self.report("recover"), "program", "state"), [("sim", "died")])
         spans = self.calls("link")
         (_, ends, _), (_, starts, _), found = self.query(
             "SELECT type, count(*), max(ts_ns) FROM trace_events GROUP BY 1")
