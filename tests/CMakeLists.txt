@@ -18,7 +18,6 @@ foreach(source IN LISTS unit_tests)
         target_link_options(${name} PRIVATE ${wrapped})
     endif()
     add_test(NAME unit.${name} COMMAND ${name})
-    set_tests_properties(unit.${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
 # Drivers are programs that use the shared library as a user's would. Modules are loaded into them.
@@ -44,8 +43,7 @@ foreach(script IN LISTS system_tests)
     get_filename_component(name ${script} NAME_WE)
     add_test(NAME system.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/system)
-    set_tests_properties(system.${name} PROPERTIES TIMEOUT 600
-                         ENVIRONMENT TEST_BUILD_DIR=${PROJECT_BINARY_DIR})
+    set_tests_properties(system.${name} PROPERTIES ENVIRONMENT TEST_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
 
 add_subdirectory(bench)

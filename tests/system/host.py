@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 import sqlite3
 
 from support import Case, driver, wait_until
@@ -72,6 +73,8 @@ class Host:
     def finish(self, status=0):
         """Returns from main. The library must not have printed."""
         out, err = self.process.communicate(timeout=60)
+        # In a forked child, the leak sanitizer misses the threads of the parent.
+        err = re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", err)
         if (self.process.returncode, out, err) != (status, "", ""):
             raise AssertionError(f"the host ended with {self.process.returncode}: {out}{err}")
 

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdarg.h>
@@ -51,6 +52,7 @@ static volatile struct plan {
 } * plan;
 
 static uintptr_t sqlite_start, sqlite_end;
+static __thread bool is_spared __attribute__((tls_model("initial-exec")));
 static __thread bool holds_flock __attribute__((tls_model("initial-exec")));
 
 static int find_sqlite(struct dl_phdr_info *object, size_t size, void *unused)
@@ -100,10 +102,19 @@ BARE static bool strikes(enum kind kind)
 BARE static bool lacks_memory(const void *caller)
 {
     uintptr_t address = (uintptr_t)caller;
-    return strikes(address >= sqlite_start && address < sqlite_end ? SQLITE_MEMORY : MEMORY);
+    return !is_spared && strikes(address >= sqlite_start && address < sqlite_end ? SQLITE_MEMORY : MEMORY);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
+
+/* Only a sanitizer calls it, for each new thread, and aborts if it fails. */
+BARE int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_spared = true;
+    int rc = NEXT(pthread_getattr_np)(thread, attributes);
+    is_spared = false;
+    return rc;
+}
 
 BARE void *malloc(size_t size)
 {
