@@ -49,7 +49,7 @@ static int add_views(struct hst_store *store, struct hst_error *err)
                          " FROM sqlite_schema WHERE type = 'view'");
     while (hst_next(model, view))
         hst_script(store, hst_column_text(view, 0));
-    if (hst_sql_add_trace_events(store->db) != SQLITE_OK)
+    if (hst_sql_add_trace_events(store->db, NULL) != SQLITE_OK)
         hst_store_fail_memory(store);
     int rc = hst_store_status(model, err);
     hst_store_close(model);
@@ -67,11 +67,9 @@ static int prepare_copy(sqlite3 *combined, const char *table, sqlite3_stmt *rows
     for (int i = 0; i < sqlite3_column_count(rows); i++) {
         const char *name = sqlite3_column_name(rows, i);
         const char *type = sqlite3_column_decltype(rows, i);
-        /* NUMERIC would round the ids that are too large for an integer. */
-        bool keeps_values = type && strcmp(type, "NUMERIC") != 0;
         create.failed |= !name;
         hst_buffer_printf(&create, "%s \"%s\" %s", i ? "," : "(", name ? name : "",
-                          keeps_values ? type : "");
+                          type ? type : "");
         hst_buffer_add_text(&insert, i ? ", ?" : "(?");
     }
     hst_buffer_add_char(&create, ')');
@@ -132,13 +130,14 @@ static int combine(struct hst_catalog *catalog, const char *sql, sqlite3 **combi
                    struct hst_error *err)
 {
     if (sqlite3_open("", combined) != SQLITE_OK ||
-        sqlite3_exec(*combined, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
+        sqlite3_exec(*combined, "BEGIN", NULL, NULL, NULL) != SQLITE_OK ||
+        hst_sql_add_trace_events(*combined, catalog) != SQLITE_OK)
         return fail_sql(*combined, err);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
         rc = open_views(catalog, i, err);
         for (const char *const *table = public_tables; rc == 0 && *table; table++)
-            if (strcasestr(sql, *table))
+            if (strcasestr(sql, *table) && strcmp(*table, "trace_events") != 0)
                 rc = copy_table(catalog, *table, *combined, err);
     }
     return rc;

@@ -4,7 +4,7 @@
  * (1) It can only read: an authorizer refuses all else, ATTACH and VACUUM INTO among it.
  * (2) The views are our own, in the temporary schema. Those stored in the file are never run.
  * (3) With several stores, the views that the query names are first copied into one temporary
- *     database, each run from the store that has most of it.
+ *     database, each run from the store that has most of it. Trace events are read in place.
  */
 #pragma once
 

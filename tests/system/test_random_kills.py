@@ -46,4 +46,4 @@ class RandomKills(tally.Case):
     def assert_no_span_is_stored_twice(self):
         self.assertEqual(self.report("sql", """
             SELECT count(*) - count(DISTINCT run || ' ' || tid || ' ' || id) AS repeats
-            FROM trace_events"""), [{"repeats": "0"}])
+            FROM trace_events WHERE type = 'span'"""), [{"repeats": "0"}])

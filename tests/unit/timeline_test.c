@@ -98,7 +98,7 @@ static void assert_rows(const char *sql, const char *expected)
     sqlite3 *db;
     struct hst_buffer text = {0};
     assert_int_equal(sqlite3_open(f.paths[0], &db), SQLITE_OK);
-    hst_sql_add_trace_events(db);
+    hst_sql_add_trace_events(db, NULL);
     assert_int_equal(sqlite3_exec(db, sql, add_row, &text, NULL), SQLITE_OK);
     sqlite3_close(db);
     assert_string_equal(hst_buffer_text(&text), expected);

@@ -70,8 +70,9 @@ static void check_views(struct hst_catalog *all)
         assert_sql_gives(all, views[i][0], views[i][1]);
     assert_sql_gives(all, COLUMNS_OF("trace_events") " WHERE cid < 16",
                      FIRST_COLUMNS "tid,name,kind,ts_ns,duration_ns,outcome,id,args\n");
-    assert_sql_gives(all, "SELECT count(*), name, sum(duration_ns) FROM trace_events",
-                     "3|get|90\n");
+    assert_sql_gives(all,
+                     "SELECT type, count(*), name, total(duration_ns) FROM trace_events GROUP BY 1",
+                     "span|3|get|90.0\nunfinished|1|get|0.0\n");
 }
 
 static void user_sql_sees_the_same_views_and_the_trace(void **state UNUSED)
