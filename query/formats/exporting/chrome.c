@@ -13,6 +13,7 @@
 #include <inttypes.h>
 
 #define EXACT_IN_A_DOUBLE (UINT64_C(1) << 53)
+#define ARGUMENTS ",\"args\":{"
 
 struct chrome {
     struct hst_trace_output output;
@@ -129,13 +130,24 @@ static void add_own_arguments(struct hst_buffer *text, const char *own)
     }
 }
 
+/* Some viewers show empty args as part of the name. `from` is the size before ARGUMENTS. */
+static void end_arguments(struct hst_buffer *text, size_t from)
+{
+    if (text->size == from + strlen(ARGUMENTS))
+        text->size = from;
+    else
+        hst_buffer_add_char(text, '}');
+    hst_buffer_add_char(text, '}');
+}
+
 /* Viewers show args alone, so the id, the outcome and the labels are there too. */
 static void end_with_arguments(struct chrome *chrome, const char *labels)
 {
     const struct hst_trace_event *event = chrome->output.walk.event;
     struct hst_buffer *text = chrome->text;
     const char *own = event->args;
-    hst_buffer_add_text(text, ",\"args\":{");
+    size_t from = text->size;
+    hst_buffer_add_text(text, ARGUMENTS);
     add_own_arguments(text, own);
     if (event->device.present && begin_argument(text, own, "\"device\":"))
         hst_add_decimal(text, event->device.value, 0, true);
@@ -149,7 +161,7 @@ static void end_with_arguments(struct chrome *chrome, const char *labels)
         hst_json_add_string(text, hst_outcome_names[event->outcome]);
     if (labels && begin_argument(text, own, "\"labels\":"))
         hst_buffer_add_text(text, labels);
-    hst_buffer_add_text(text, "}}");
+    end_arguments(text, from);
 }
 
 static void add_own_members(struct chrome *chrome, const char *labels)
@@ -193,7 +205,7 @@ static void add_span(struct chrome *chrome)
     end_with_arguments(chrome, labels);
     if (span->is_async && is_finished) {
         begin_from_walk(chrome, 'e', hst_event_end_ns(span));
-        hst_buffer_printf(chrome->text, ",\"id\":%" PRId64 ",\"args\":{}}", chrome->async_spans);
+        hst_buffer_printf(chrome->text, ",\"id\":%" PRId64 "}", chrome->async_spans);
     }
 }
 
@@ -227,9 +239,10 @@ static void add_flow(struct chrome *chrome)
     hst_add_decimal(chrome->text, flow_id(chrome), 0, true);
     if (event->type == HST_EVENT_FLOW_END && event->scope != HST_SCOPE_NEXT_SPAN)
         hst_buffer_add_text(chrome->text, ",\"bp\":\"e\"");
-    hst_buffer_add_text(chrome->text, ",\"args\":{");
+    size_t from = chrome->text->size;
+    hst_buffer_add_text(chrome->text, ARGUMENTS);
     add_own_arguments(chrome->text, event->args);
-    hst_buffer_add_text(chrome->text, "}}");
+    end_arguments(chrome->text, from);
 }
 
 static int add_level(const struct hst_level *level, void *context)
@@ -242,6 +255,10 @@ static int add_level(const struct hst_level *level, void *context)
     hst_buffer_printf(chrome->text, ",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"cat\":\"counter\"",
                       pid, pid);
     add_time(chrome, level->time_ns);
+    if (level->id) {
+        hst_buffer_add_text(chrome->text, ",\"id\":");
+        hst_json_add_string(chrome->text, level->id);
+    }
     hst_buffer_add_text(chrome->text, ",\"args\":{\"value\":");
     hst_add_real(chrome->text, level->value);
     hst_buffer_add_text(chrome->text, "}}");

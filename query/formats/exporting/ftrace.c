@@ -132,6 +132,10 @@ static int add_level(const struct hst_level *level, void *context)
 {
     struct ftrace *ftrace = context;
     begin_mark(ftrace, 'C', level->process, level->name);
+    if (level->id) {
+        hst_buffer_add_char(&ftrace->mark, ' ');
+        add_plain(&ftrace->mark, level->id, "|");
+    }
     hst_buffer_add_char(&ftrace->mark, '|');
     hst_add_real(&ftrace->mark, level->value);
     add_line(ftrace, level->time_ns, (struct line){level->process, NULL, MARK});
@@ -177,10 +181,13 @@ static int add_run(struct ftrace *ftrace, const struct hst_stored_run *run)
     return rc < 0 ? rc : hst_levels_of_run(&ftrace->levels, run);
 }
 
+/* A counter is written by its process's main thread. Only a caller's process has no real one. */
 static void add_task_name(struct hst_buffer *out, const struct line *line)
 {
-    const char *title =
-        line->lane ? hst_lane_title(line->lane) : hst_lane_process_title(line->process);
+    const struct hst_lane_process *process = line->process;
+    const char *title = line->lane                       ? hst_lane_title(line->lane)
+                        : process->run->run.caller_timed ? hst_lane_process_title(process)
+                                                         : "";
     add_plain(out, *title ? title : "<...>", " =:#()[]");
 }
 

@@ -21,22 +21,25 @@ static void start_name(struct hst_levels *levels, const char *name, const char *
 static int visit(struct hst_levels *levels, struct hst_lane_process *process, int64_t time_ns,
                  double value)
 {
-    struct hst_level level = {process, hst_buffer_text(&levels->name), time_ns, value};
+    struct hst_level level = {process, hst_buffer_text(&levels->name), NULL, time_ns, value};
     if (levels->name.failed || !process)
         return hst_fail_memory(&levels->output->task->err);
     process->is_used = true;
     return levels->visit(&level, levels->context);
 }
 
+/* An import keeps a counter's process and id as labels of its gauge. */
 int hst_levels_of_point(struct hst_levels *levels)
 {
     const struct hst_walk *walk = &levels->output->walk;
-    start_name(levels, walk->source->series->name, walk->source->series->labels);
-    if (hst_has_id(walk->event)) {
-        hst_buffer_add_char(&levels->name, ' ');
-        hst_add_id(&levels->name, walk->event);
-    }
-    return visit(levels, walk->source->lane->process, walk->event->start_ns, walk->event->value);
+    const struct hst_series *series = walk->source->series;
+    struct hst_labels labels;
+    struct hst_error ignored;
+    bool has_labels = hst_labels_parse_json(series->labels, &labels, &ignored) == 0;
+    struct hst_level level = {walk->source->lane->process, series->name,
+                              has_labels ? hst_labels_get(&labels, "id") : NULL,
+                              walk->event->start_ns, walk->event->value};
+    return levels->visit(&level, levels->context);
 }
 
 static int visit_queue(struct hst_levels *levels, const struct hst_queue *queue, unsigned types,
@@ -99,14 +102,13 @@ static int visit_cell(struct hst_levels *levels, enum hst_series_type type,
 {
     struct hst_walk *walk = &levels->output->walk;
     bool is_counter = type == HST_COUNTER;
-    struct hst_interval when = {HST_MAX(cell->time_ns, walk->filter.since_ns),
-                                hst_add(cell->time_ns, cell->covered_ns)};
-    if (when.end_ns <= when.start_ns || (!is_counter && cell->gauge->weight_ns <= 0))
+    int64_t time_ns = HST_MAX(cell->time_ns, walk->filter.since_ns);
+    if (is_counter ? cell->covered_ns <= 0 : cell->gauge->weight_ns <= 0)
         return 0;
-    hst_walk_count_time(walk, (struct hst_interval){when.start_ns, when.start_ns});
+    hst_walk_count_time(walk, (struct hst_interval){time_ns, time_ns});
     start_name(levels, cell->name, cell->labels);
     hst_buffer_add_text(&levels->name, is_counter ? " per s" : "");
-    return visit(levels, hst_lanes_run_process(&walk->lanes, &walk->reader), when.start_ns,
+    return visit(levels, hst_lanes_run_process(&walk->lanes, &walk->reader), time_ns,
                  is_counter ? hst_rate(cell->counter->delta, cell->covered_ns).real
                             : cell->gauge->mean);
 }

@@ -8,7 +8,8 @@
 
 struct hst_level {
     struct hst_lane_process *process;
-    const char *name; /* No two tracks of a process share one. */
+    const char *name;
+    const char *id; /* Tells apart the tracks of one name in a process. May be NULL. */
     int64_t time_ns;
     double value;
 };

@@ -100,6 +100,8 @@ int64_t hst_output_tid(struct hst_trace_output *output, struct hst_lane *lane, b
     struct hst_optional wish = number_in(lane->tid, is_global);
     if (!is_global)
         lane->number = choose(output, (int64_t)process->index, wish);
+    else if (process->run->run.caller_timed) /* Its tracks and processes both count from 1. */
+        lane->number = choose(output, -1, (struct hst_optional){0});
     else if (wish.value == hst_output_pid(output, process, 1) && take(output, -2, wish.value))
         lane->number = wish; /* A main thread has its process's number. */
     else
