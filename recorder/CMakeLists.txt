@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-file(GLOB_RECURSE parts CONFIGURE_DEPENDS flusher/*.c live/*.c sources/*.c tracer/*.c)
+file(GLOB_RECURSE parts CONFIGURE_DEPENDS activity/*.c flusher/*.c live/*.c sources/*.c tracer/*.c)
 add_library(recorder OBJECT ${sources} ${parts})
 
 set(objects $<TARGET_OBJECTS:recorder> $<TARGET_OBJECTS:store_writing>)

@@ -207,6 +207,20 @@ bool hst_config_is_switched_off(void)
     return value && hst_parse_switch(value, &on, &ignored) == 0 && !on;
 }
 
+bool hst_config_is_same(const struct hst_config *a, const struct hst_config *b)
+{
+    struct hst_buffer shown[2] = {0};
+    for (size_t i = 0; i < 2 * (size_t)HST_SETTINGS; i++) {
+        hst_setting_show(&hst_settings[i / 2], i % 2 ? b : a, &shown[i % 2]);
+        hst_buffer_add_char(&shown[i % 2], '\n');
+    }
+    bool is_same = strcmp(hst_buffer_text(&shown[0]), hst_buffer_text(&shown[1])) == 0 &&
+                   !shown[0].failed && !shown[1].failed;
+    hst_buffer_free(&shown[0]);
+    hst_buffer_free(&shown[1]);
+    return is_same;
+}
+
 int hst_config_resolve_store(struct hst_config *config, struct hst_error *err)
 {
     char *path;

@@ -9,7 +9,7 @@
 #include <limits.h>
 
 enum hst_trace_mode { HST_TRACE_ALL, HST_TRACE_INCIDENTS, HST_TRACE_OFF };
-enum { HST_SETTINGS = 20, HST_NODE_BYTES = 256, HST_ORIGIN_BYTES = 160 };
+enum { HST_SETTINGS = 22, HST_NODE_BYTES = 256, HST_ORIGIN_BYTES = 160 };
 
 /* `hindstat run` sets it to its store, so that a recorder in the program does not count twice. */
 #define HST_WATCHED_VARIABLE "HINDSTAT_WATCHED"
@@ -24,6 +24,7 @@ struct hst_config {
     int64_t period_ns, ring_bytes, max_bytes, ignore_first, period_calls;
     struct hst_labels labels, families, slower_than;
     char pmu_events[4096], pmu_sample[1024], pmu_syscalls[1024], pmu_per[16];
+    char activity_kinds[128], activity_filter[1024];
     int64_t incident_before_ns, incident_after_ns, incident_gap_ns;
 
     char origins[HST_SETTINGS][HST_ORIGIN_BYTES];
@@ -48,6 +49,8 @@ int hst_config_load(const struct hst_options *options, const char *file, struct 
                     struct hst_error *err);
 /* Whether the environment turns the recorder off. Then no other setting is even read. */
 bool hst_config_is_switched_off(void);
+/* Whatever their origins. False also if memory runs out. */
+bool hst_config_is_same(const struct hst_config *a, const struct hst_config *b);
 /* Takes the links out of `db`. Fails if its folder does not exist. */
 int hst_config_resolve_store(struct hst_config *config, struct hst_error *err);
 

@@ -4,9 +4,12 @@
  * (1) The control mutex orders starts and stops. Fork never waits for it: the child gets a new one,
  *     and takes what it needs to know from state that the live lock guards.
  * (2) A forked child starts its own run when it first records, so fork and exec costs nothing.
+ * (3) A run that an adapter started gives way to the program's hst_start. It goes on if the
+ * settings are the same, and otherwise ends.
  */
 #include "recorder/control.h"
 
+#include "recorder/activity/services.h"
 #include "recorder/flusher/flusher.h"
 #include "recorder/flusher/gate.h"
 #include "recorder/flusher/hooks.h"
@@ -26,6 +29,7 @@ static struct hst_run_plan plan; /* Of the latest run. It changes only while non
 static pthread_t flusher_thread;
 static pid_t owner_pid;
 static bool avoids_sqlite;
+static bool is_adapters_run;
 
 /* Of the fork that is under way, which holds the live lock unless it could not get it. */
 static __thread struct {
@@ -124,19 +128,25 @@ static void part_from_flusher(void)
     HST_SET(state, OFF);
 }
 
+static int end_run(struct hst_optional wait_status, struct hst_error *err)
+{
+    hst_adapters_drain();
+    hst_flusher_note_stop(wait_status);
+    int rc = hst_mailbox_wait(hst_mailbox_ask(HST_REQUEST_STOP), true, err);
+    part_from_flusher();
+    return rc;
+}
+
 static int stop(struct hst_optional wait_status, struct hst_error *err)
 {
     int cancel_state = enter_control();
     if (cancel_state < 0)
         return fail_in_hook(err);
     int rc = 0;
-    if (state == RUNNING) {
-        hst_flusher_note_stop(wait_status);
-        rc = hst_mailbox_wait(hst_mailbox_ask(HST_REQUEST_STOP), true, err);
-        part_from_flusher();
-    } else if (state == FORKED) {
+    if (state == RUNNING)
+        rc = end_run(wait_status, err);
+    else if (state == FORKED)
         hst_flusher_stop_recording();
-    }
     HST_SET(state, OFF);
     leave_control(cancel_state);
     return rc;
@@ -202,34 +212,75 @@ static int start_planned_run(struct hst_error *err)
     return hst_error_code(err);
 }
 
-static int start(const struct hst_options *options, struct hst_error *err)
+/* `db`, if not NULL, overrules all other settings. */
+static int load_config(const struct hst_options *options, const char *db, struct hst_config *config,
+                       struct hst_error *err)
+{
+    config->enabled = false;
+    int rc = hst_config_is_switched_off() ? 0 : hst_config_load(options, NULL, config, err);
+    if (rc < 0 || !config->enabled)
+        return rc;
+    if (db)
+        snprintf(config->db, sizeof(config->db), "%s", db);
+    return hst_config_resolve_store(config, err);
+}
+
+static int start(const struct hst_options *options, const char *db, struct hst_error *err)
 {
     int rc = make_way_for_run(err);
     if (rc < 0)
         return rc;
+    is_adapters_run = false;
     plan.watched_pid = 0;
     plan.target = (struct hst_target_names){0};
     plan.program = NULL;
-    if (hst_config_is_switched_off())
-        plan.config.enabled = false;
-    else if ((rc = hst_config_load(options, NULL, &plan.config, err)) < 0)
+    if ((rc = load_config(options, db, &plan.config, err)) < 0)
         return rc;
-    if (!plan.config.enabled) {
-        HST_SET(state, DISABLED);
+    if (plan.config.enabled)
+        return start_planned_run(err);
+    HST_SET(state, DISABLED);
+    return 0;
+}
+
+/* See (3). */
+static int take_over_run(const struct hst_options *options, struct hst_error *err)
+{
+    struct hst_config *wanted = calloc(1, sizeof(*wanted));
+    int rc = wanted ? load_config(options, NULL, wanted, err) : hst_fail_memory(err);
+    bool goes_on = rc == 0 && hst_config_is_same(wanted, &plan.config);
+    free(wanted);
+    if (rc < 0)
+        return rc;
+    is_adapters_run = false;
+    if (goes_on)
         return 0;
-    }
-    rc = hst_config_resolve_store(&plan.config, err);
-    return rc < 0 ? rc : start_planned_run(err);
+    end_run((struct hst_optional){0}, err); /* What it cannot commit waits for recovery. */
+    return start(options, NULL, err);
 }
 
 int hst_start(const struct hst_options *options)
 {
     struct hst_error err;
     int cancel_state = enter_control();
-    int rc = cancel_state < 0 ? fail_in_hook(&err) : start(options, &err);
+    int rc = cancel_state < 0                      ? fail_in_hook(&err)
+             : state == RUNNING && is_adapters_run ? take_over_run(options, &err)
+                                                   : start(options, NULL, &err);
     if (cancel_state >= 0)
         leave_control(cancel_state);
     return rc < 0 ? hst_keep_error(&err) : 0;
+}
+
+bool hst_start_for_adapter(void)
+{
+    struct hst_error ignored;
+    int cancel_state = enter_control();
+    if (cancel_state < 0)
+        return HST_GET(hst_private_recording);
+    if (state == OFF)
+        is_adapters_run = start(NULL, secure_getenv(HST_WATCHED_VARIABLE), &ignored) == 0;
+    bool is_recording = state == RUNNING || state == FORKED;
+    leave_control(cancel_state);
+    return is_recording;
 }
 
 int hst_stop(void)
@@ -243,6 +294,8 @@ static int request(enum hst_request kind)
     struct hst_error err;
     enum state now = HST_GET(state);
     int rc = 0;
+    if (now == RUNNING)
+        hst_adapters_drain();
     if (hst_is_flusher)
         rc = fail_in_hook(&err);
     else if (now == OFF)

@@ -7,6 +7,9 @@
 
 #include <sys/types.h>
 
+/* Starts one by the settings, unless one is on. False if none is on then. */
+bool hst_start_for_adapter(void);
+
 /*
  * For `hindstat run`: a run that records a child process, and not the caller. The child must wait
  * with its exec until this returns. `config->db` must be a resolved path. For `hindstat attach`,

@@ -1,6 +1,7 @@
 /* The table of settings, and how each type of value is read and shown. */
 #include "recorder/config.h"
 
+#include "recorder/activity/choice.h"
 #include "recorder/sources/pmu/calls.h"
 #include "recorder/sources/pmu/pmu.h"
 #include "store/base/numbers.h"
@@ -147,6 +148,8 @@ static const struct hst_setting_type
     sample_type = {.parse = parse_text, .show = show_text, .check = hst_pmu_check_sample},
     calls_type = {.parse = parse_text, .show = show_text, .check = hst_calls_check},
     per_type = {.parse = parse_text, .show = show_text, .check = hst_pmu_check_per},
+    kinds_type = {.parse = parse_text, .show = show_text, .check = hst_kinds_check},
+    filter_type = {.parse = parse_text, .show = show_text, .check = hst_name_filter_check},
     flag_type = {.parse = parse_flag, .show = show_flag},
     trace_type = {.parse = parse_trace, .show = show_trace},
     labels_type = {.parse = parse_pairs, .show = show_pairs},
@@ -192,6 +195,10 @@ const struct hst_setting hst_settings[HST_SETTINGS] = {
      .help = "system calls to time as ops: all, or read,futex"},
     {SETTING("pmu.per", per_type, pmu_per),
      .help = "what to keep apart in PMU events: none, thread or cpu"},
+    {SETTING("activity.kinds", kinds_type, activity_kinds), .initial = "all",
+     .help = "which of api, kernel, memcpy, comm and marker to keep, or all or none"},
+    {SETTING("activity.filter", filter_type, activity_filter),
+     .help = "names of activity to keep, or with - to leave out: kernel=gemm*,api=-cudaGet*"},
     {SETTING("incidents.slower_than", durations_type, slower_than),
      .help = "a call that takes longer is an incident: kv.get=50ms,kv.*=1s"},
     {SETTING("incidents.before", duration_type, incident_before_ns), .initial = "5s", .most = HST_DAY,

@@ -1,6 +1,7 @@
 /* The life of a flusher: its segment, its thread, and its end. */
 #include "recorder/flusher/flusher.h"
 
+#include "recorder/activity/switches.h"
 #include "recorder/flusher/gate.h"
 #include "recorder/flusher/hooks.h"
 #include "recorder/live/clock.h"
@@ -67,6 +68,7 @@ static int start_recording(struct hst_flusher *flusher, struct hst_error *err)
         rc = hst_segment_create(live_dir, facts, &flusher->segment, err);
         if (rc == 0) {
             HST_RELEASE(current, flusher);
+            hst_switches_begin_run(flusher->segment->header, config);
             hst_live_switch(flusher->segment, config);
         }
         hst_live_unlock();

@@ -1,6 +1,7 @@
 /* What the flusher reads from outside the segment: /proc, the cgroup, the PMU and its own cost. */
 #include "recorder/flusher/flusher.h"
 
+#include "recorder/activity/switches.h"
 #include "recorder/live/clock.h"
 #include "recorder/live/thread.h"
 #include "recorder/sources/process.h"
@@ -40,6 +41,7 @@ void hst_flusher_tick(struct hst_flusher *flusher)
     hst_harvest_sample_gauges(&flusher->harvest, hst_elapsed(flusher->gauges_sampled_at, now));
     flusher->gauges_sampled_at = now;
     hst_threads_refresh_names();
+    hst_switches_follow(header);
     struct hst_pmu_losses losses;
     hst_collectors_poll(&losses);
     hst_tally(flusher->segment, HST_LOST_PMU_SAMPLES, losses.samples);

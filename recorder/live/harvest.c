@@ -21,6 +21,7 @@ void hst_harvest_free(struct hst_harvest *harvest)
     hst_array_free(&harvest->stamped);
     hst_array_free(&harvest->listed_twice);
     hst_array_free(&harvest->ring_copy);
+    hst_buffer_free(&harvest->details.args);
     hst_block_builder_free(&harvest->blocks);
     hst_bank_reader_free(harvest->bank_reader);
     harvest->bank_reader = NULL;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "recorder/live/details.h"
 #include "recorder/live/view.h"
 #include "store/model/trace_block.h"
 
@@ -29,6 +30,7 @@ struct hst_harvest {
 
     HST_ARRAY(struct hst_bank *) stamped; /* The owner's banks to be zeroed after COMMIT. */
     HST_ARRAY(struct hst_ring_slot) ring_copy;
+    struct hst_details_texts details;
     struct hst_block_builder blocks;
     struct hst_bank_reader *bank_reader;
 };

@@ -10,7 +10,10 @@
 #include "store/base/text.h"
 
 /* A writer may be filling this many slots beyond its head. */
-enum { SLOTS_IN_FLIGHT = 2 };
+static uint32_t slots_in_flight(const struct hst_thread_slot *thread)
+{
+    return 2 + (HST_GET(thread->has_details) ? HST_DETAILS_SLOTS : 0);
+}
 
 static bool add_thread_name(struct hst_snapshot *snapshot, int64_t tid, uint64_t first,
                             uint64_t second)
@@ -22,10 +25,11 @@ static bool add_thread_name(struct hst_snapshot *snapshot, int64_t tid, uint64_t
     return hst_array_push(&snapshot->threads, thread);
 }
 
-/* The number of the op that had this index at that time, or 0. */
-static uint32_t series_at(struct hst_harvest *harvest, uint32_t index, uint64_t time)
+/* The number of the series that had this index at that time, or 0. */
+static uint32_t series_at(struct hst_harvest *harvest, enum hst_series_type type, uint32_t index,
+                          uint64_t time)
 {
-    const struct hst_series_record *record = hst_view_record(&harvest->view, HST_OP, index);
+    const struct hst_series_record *record = hst_view_record(&harvest->view, type, index);
     /* Clocks of two cores may differ a little, while an index rests for a whole commit. */
     return record && hst_elapsed(time, record->born) < 10 * HST_US &&
                    hst_harvest_trusts(harvest, record)
@@ -59,18 +63,28 @@ static bool read_span(struct hst_harvest *harvest, struct ring_reading *ring,
         return false;
 
     uint32_t index = (uint16_t)(fields >> HST_RING_OP_SHIFT);
-    if (index != ring->last_index || !ring->last_series) {
-        ring->last_index = index;
-        ring->last_series = series_at(harvest, index, end);
-    }
-    event->series = ring->last_series;
     event->outcome = fields >> HST_RING_OUTCOME_SHIFT & 7;
-    event->depth = (uint8_t)(fields >> HST_RING_DEPTH_SHIFT);
+    event->depth = fields >> HST_RING_DEPTH_SHIFT & HST_RING_DEPTH_UNKNOWN;
     event->is_async = fields & HST_RING_ASYNC;
     event->start_ns = hst_harvest_wall_ns(harvest, slot->first);
     event->duration_ns = (int64_t)duration;
     event->id.present = is_extended && fields & HST_RING_HAS_ID;
     event->id.value = is_extended ? (int64_t)slot[1].first : 0;
+    if (fields & HST_RING_DETAILED) {
+        if (event->depth == HST_RING_DEPTH_UNKNOWN)
+            event->depth = HST_DEPTH_UNKNOWN;
+        if (!hst_details_read(slot, ring->end, &harvest->details, event))
+            return false;
+    }
+    if (event->type != HST_EVENT_SPAN) {
+        event->series = series_at(harvest, HST_COUNTER, index, end);
+    } else {
+        if (index != ring->last_index || !ring->last_series) {
+            ring->last_index = index;
+            ring->last_series = series_at(harvest, HST_OP, index, end);
+        }
+        event->series = ring->last_series;
+    }
     return event->series && event->outcome < HST_OUTCOMES;
 }
 
@@ -81,17 +95,24 @@ static int pack_one_thread(struct hst_harvest *harvest, struct ring_reading *rin
     const struct hst_ring_slot *exit = ring->at;
     while (exit < ring->end && (exit->second & HST_RING_EXTENSION || is_span(exit)))
         exit++;
-    struct hst_trace_event event = {.tid = exit < ring->end ? (int64_t)exit->first : ring->tid};
+    struct hst_trace_event plain = {.tid = exit < ring->end ? (int64_t)exit->first : ring->tid};
     if (ring->end - exit > 1 &&
-        !add_thread_name(snapshot, event.tid, exit[1].first, exit[1].second))
+        !add_thread_name(snapshot, plain.tid, exit[1].first, exit[1].second))
         return HST_ENOMEM;
     for (; ring->at < exit; ring->at++) {
-        if (!is_span(ring->at) || !read_span(harvest, ring, &event))
+        if (!is_span(ring->at))
             continue;
-        hst_block_add(&harvest->blocks, &event);
+        struct hst_trace_event detailed; /* So that a plain span has nothing to clear. */
+        struct hst_trace_event *event = &plain;
+        if (ring->at->second & HST_RING_DETAILED) {
+            detailed = plain;
+            event = &detailed;
+        }
+        if (!read_span(harvest, ring, event))
+            continue;
+        hst_block_add(&harvest->blocks, event);
         ring->spans++;
-        if (harvest->blocks.events == HST_BLOCK_EVENTS_MAX &&
-            hst_block_finish(&harvest->blocks, snapshot) < 0)
+        if (hst_block_is_full(&harvest->blocks) && hst_block_finish(&harvest->blocks, snapshot) < 0)
             return HST_ENOMEM;
     }
     ring->at += exit < ring->end;
@@ -113,14 +134,14 @@ static int copy_ring(struct hst_harvest *harvest, const struct hst_thread_slot *
         const struct hst_ring_slot *slot = &slots[(to - count + i) & (capacity - 1)];
         copy[i] = (struct hst_ring_slot){HST_ACQUIRE(slot->first), HST_ACQUIRE(slot->second)};
     }
-    uint64_t reach =
-        (uint64_t)((uint32_t)HST_ACQUIRE(thread->ring_head) - to) + SLOTS_IN_FLIGHT + count;
+    uint64_t reach = (uint32_t)HST_ACQUIRE(thread->ring_head) - to;
+    reach += slots_in_flight(thread) + count;
     out->at = copy + (reach > capacity ? HST_MIN(reach - capacity, count) : 0);
     out->end = copy + count;
     return 0;
 }
 
-static int drain_ring(struct hst_harvest *harvest, const struct hst_thread_slot *thread,
+static int drain_ring(struct hst_harvest *harvest, struct hst_thread_slot *thread,
                       uint32_t least_slots, struct hst_ring_cursor *cursor,
                       struct hst_snapshot *snapshot)
 {
@@ -151,6 +172,8 @@ static int drain_ring(struct hst_harvest *harvest, const struct hst_thread_slot 
     if (harvest->view.header->facts.keeps_all_spans && written > ring.spans)
         cursor->lost += written - ring.spans;
     cursor->position = head;
+    if (harvest->owner == HST_OWNER_SELF)
+        HST_RELEASE(thread->ring_drained, (uint32_t)head);
     return 0;
 }
 
@@ -165,7 +188,7 @@ int hst_harvest_rings(struct hst_harvest *harvest, uint32_t least_slots,
         least_slots = 1;
     int rc = 0;
     for (uint32_t i = 0, count = hst_view_thread_count(&harvest->view); rc == 0 && i < count; i++) {
-        const struct hst_thread_slot *thread = hst_view_thread(&harvest->view, i);
+        struct hst_thread_slot *thread = hst_view_thread(&harvest->view, i);
         if (i == harvest->cursors.count &&
             !hst_array_push(&harvest->cursors, thread ? thread->cursors[harvest->sequence & 1]
                                                       : (struct hst_ring_cursor){0}))
@@ -185,7 +208,7 @@ static uint64_t read_frame(struct hst_harvest *harvest, const struct hst_open_fr
     uint64_t start = HST_ACQUIRE(frame->start);
     if (!start)
         return 0;
-    span->series = series_at(harvest, (uint16_t)HST_ACQUIRE(frame->op), start);
+    span->series = series_at(harvest, HST_OP, (uint16_t)HST_ACQUIRE(frame->op), start);
     span->id = (struct hst_optional){(int64_t)HST_ACQUIRE(frame->id), HST_ACQUIRE(frame->has_id)};
     span->age_ns = (int64_t)hst_elapsed(start, now);
     return span->series && start == HST_ACQUIRE(frame->start) ? start : 0;

@@ -107,7 +107,7 @@ struct hst_series_record {
     uint32_t size;     /* Of the texts. */
     uint64_t born;
     uint32_t number;
-    char texts[]; /* The name and the labels, each with a NUL. */
+    char texts[]; /* The name, the labels, and the kind unless that is span, each with a NUL. */
 };
 
 struct hst_description {
@@ -160,12 +160,16 @@ struct hst_open_frame {
  *     extension    first: the id       second: HST_RING_EXTENSION | the whole duration
  *
  * The extension of a thread's exit holds its name. The spans before an exit are that thread's.
+ * An activity record is a span with HST_RING_DETAILED, and the size of its details in place of a
+ * short duration. They follow in more extensions; see details.h.
  */
 struct hst_ring_slot {
     uint64_t first, second;
 };
 
 enum { HST_RING_OP_SHIFT = 32, HST_RING_OUTCOME_SHIFT = 48, HST_RING_DEPTH_SHIFT = 51 };
+enum { HST_RING_DEPTH_UNKNOWN = 127 };
+#define HST_RING_DETAILED (UINT64_C(1) << 58)
 #define HST_RING_HAS_ID (UINT64_C(1) << 59)
 #define HST_RING_ASYNC (UINT64_C(1) << 60)
 #define HST_RING_EXTENDED (UINT64_C(1) << 61)
@@ -185,7 +189,9 @@ struct hst_thread_slot {
     uint32_t ring;
     int64_t tid;
     uint64_t name[2];
+    uint32_t has_details; /* Set before the ring takes its first record of more than two slots. */
     _Alignas(HST_ALIGNMENT) struct hst_ring_cursor cursors[2]; /* See (6). */
+    uint32_t ring_drained; /* How far the flusher has read, for a writer that would rather wait. */
     struct hst_open_frame stack[HST_STACK_DEPTH];
     uint32_t counter_pages[HST_PAGES]; /* Of 64-bit cells. */
     uint32_t op_pages[HST_PAGES];      /* Of struct hst_op_offsets. */
@@ -238,6 +244,19 @@ struct hst_last_seen {
     uint64_t rss_bytes, cgroup_bytes, cgroup_limit_bytes, oom_kills;
 };
 
+/* See recorder/activity/switches.h. */
+struct hst_activity_choice {
+    uint64_t kinds;
+    char filter[1024];
+    uint64_t checksum;
+};
+
+struct hst_activity_switches {
+    struct hst_activity_choice asked; /* By the operator. */
+    uint64_t answered;                /* The checksum of the choice that is in force. */
+    uint64_t program_kinds;
+};
+
 struct hst_segment_header {
     uint64_t magic; /* Stored last. */
     uint64_t version;
@@ -254,6 +273,7 @@ struct hst_segment_header {
     struct hst_last_seen last_seen;
     uint32_t was_stopped;
     uint32_t wait_status; /* Plus 1. From the owner as it exits, or from its parent. */
+    struct hst_activity_switches activity;
 
     uint64_t tallies[HST_TALLIES_MAX];
     uint64_t incident_count, incidents_committed;

@@ -61,8 +61,9 @@ static void publish(enum hst_series_type type, struct hst_entry *entry)
     HST_SET(entry->record, NULL);
     if (!hst_live.segment)
         return;
-    HST_SET(entry->is_muted,
-            entry->index != OVERFLOW_INDEX && !hst_config_records(hst_live.config, entry->texts));
+    bool tells_of_loss =
+        entry->index == OVERFLOW_INDEX || strcmp(entry->texts, HST_LOST_SERIES) == 0;
+    HST_SET(entry->is_muted, !tells_of_loss && !hst_config_records(hst_live.config, entry->texts));
     if (type == HST_OP) {
         apply_op_settings(entry);
         HST_SET(entry->ignored, 0);
@@ -131,8 +132,8 @@ static int find_or_add(enum hst_series_type type, const struct hst_buffer *texts
     return 0;
 }
 
-static int spell_series(const char *name, const char *labels, struct hst_buffer *texts,
-                        struct hst_error *err)
+static int spell_series(enum hst_op_kind kind, const char *name, const char *labels,
+                        struct hst_buffer *texts, struct hst_error *err)
 {
     struct hst_labels parsed;
     int rc = hst_series_check_name(name, err);
@@ -143,6 +144,8 @@ static int spell_series(const char *name, const char *labels, struct hst_buffer 
     hst_buffer_add(texts, name, strlen(name) + 1);
     hst_labels_add_json(texts, &parsed);
     hst_buffer_add_char(texts, '\0');
+    if (kind != HST_KIND_SPAN)
+        hst_buffer_add(texts, hst_kind_names[kind], strlen(hst_kind_names[kind]) + 1);
     return texts->failed ? hst_fail_memory(err) : 0;
 }
 
@@ -164,7 +167,8 @@ static struct hst_entry *overflow_entry(enum hst_series_type type, enum hst_tall
     return entry;
 }
 
-static void *get_handle(enum hst_series_type type, const char *name, const char *labels)
+static void *get_handle(enum hst_series_type type, enum hst_op_kind kind, const char *name,
+                        const char *labels)
 {
     int saved_errno = errno;
     if (!hst_live_lock())
@@ -172,7 +176,7 @@ static void *get_handle(enum hst_series_type type, const char *name, const char 
     struct hst_buffer texts = {0};
     struct hst_error err;
     struct hst_entry *entry = NULL;
-    int rc = spell_series(name, labels, &texts, &err);
+    int rc = spell_series(kind, name, labels, &texts, &err);
     if (rc == 0)
         rc = find_or_add(type, &texts, &entry, &err);
     if (rc < 0) {
@@ -318,17 +322,22 @@ void hst_op_end_period_after(hst_op *op, uint64_t calls)
 
 hst_counter *hst_counter_get(const char *name, const char *labels)
 {
-    return get_handle(HST_COUNTER, name, labels);
+    return get_handle(HST_COUNTER, HST_KIND_SPAN, name, labels);
 }
 
 hst_gauge *hst_gauge_get(const char *name, const char *labels)
 {
-    return get_handle(HST_GAUGE, name, labels);
+    return get_handle(HST_GAUGE, HST_KIND_SPAN, name, labels);
 }
 
 hst_op *hst_op_get(const char *name, const char *labels)
 {
-    return get_handle(HST_OP, name, labels);
+    return get_handle(HST_OP, HST_KIND_SPAN, name, labels);
+}
+
+hst_op *hst_op_get_of_kind(enum hst_op_kind kind, const char *name, const char *labels)
+{
+    return get_handle(HST_OP, kind, name, labels);
 }
 
 void hst_counter_describe(hst_counter *counter, const char *unit, const char *help)

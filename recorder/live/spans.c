@@ -7,7 +7,7 @@
  * (2) A span that began before the run did, as in a parent before fork, is not the run's.
  */
 #include "recorder/live/clock.h"
-#include "recorder/live/ops.h"
+#include "recorder/live/frames.h"
 
 #undef hst_begin
 #undef hst_begin_id
@@ -112,7 +112,7 @@ static inline struct hst_call call_of(uint64_t place, uint64_t start, uint64_t e
 
 static inline uint64_t depth_flags(hst_span span)
 {
-    return (span.opaque[PLACE] >> PLACE_SHIFT & UINT8_MAX) << HST_RING_DEPTH_SHIFT;
+    return (uint64_t)hst_frame_depth(span.opaque[PLACE]) << HST_RING_DEPTH_SHIFT;
 }
 
 /* `end` is 0 if the clock has not been read. */
@@ -177,6 +177,27 @@ static uint32_t claim_async_slot(struct hst_thread *thread, uint32_t op)
     return HST_ASYNC_SLOTS;
 }
 
+static void show_async(const struct hst_thread *thread, uint32_t slot, uint64_t id, bool has_id,
+                       uint64_t start)
+{
+    if (slot == HST_ASYNC_SLOTS)
+        return;
+    struct hst_open_frame *frame = &async_frames(thread)[slot];
+    HST_RELEASE(frame->id, id);
+    HST_RELEASE(frame->has_id, has_id);
+    HST_RELEASE(frame->tid, HST_GET(thread->slot->tid));
+    HST_RELEASE(frame->start, start);
+}
+
+static void free_async_slot(const struct hst_thread *thread, uint64_t slot, uint64_t start)
+{
+    struct hst_open_frame *frames = async_frames(thread);
+    if (frames && slot < HST_ASYNC_SLOTS && HST_GET(frames[slot].start) == start) {
+        HST_SET(frames[slot].start, 0);
+        HST_RELEASE(frames[slot].op, 0);
+    }
+}
+
 hst_async hst_async_begin(hst_op *op, uint64_t id)
 {
     struct hst_thread *thread = hst_op_open(hst_index_of(op));
@@ -184,13 +205,7 @@ hst_async hst_async_begin(hst_op *op, uint64_t id)
         return (hst_async){{0}};
     uint32_t slot = claim_async_slot(thread, hst_index_of(op));
     uint64_t start = hst_now();
-    if (slot < HST_ASYNC_SLOTS) {
-        struct hst_open_frame *frame = &async_frames(thread)[slot];
-        HST_RELEASE(frame->id, id);
-        HST_RELEASE(frame->has_id, true);
-        HST_RELEASE(frame->tid, HST_GET(thread->slot->tid));
-        HST_RELEASE(frame->start, start);
-    }
+    show_async(thread, slot, id, true, start);
     return (hst_async){
         {[PLACE] = (uint64_t)slot << PLACE_SHIFT | hst_index_of(op), [START] = start, [ID] = id}};
 }
@@ -208,17 +223,30 @@ void hst_async_end(hst_async span, enum hst_outcome outcome)
     if (!thread || start < thread->run_start)
         return;
     const struct hst_segment *segment = thread->segment;
-    struct hst_open_frame *frames = async_frames(thread);
     bool is_filed =
         hst_op_file_quickly(thread, call.op, call.outcome, call.duration) || hst_op_file(&call);
     if (thread->segment != segment)
         return; /* The run ended during this call. */
     if (is_filed)
         trace(thread, &call, start, HST_RING_ASYNC);
+    free_async_slot(thread, span.opaque[PLACE] >> PLACE_SHIFT, start);
+}
 
-    uint64_t slot = span.opaque[PLACE] >> PLACE_SHIFT;
-    if (frames && slot < HST_ASYNC_SLOTS && HST_GET(frames[slot].start) == start) {
-        HST_SET(frames[slot].start, 0);
-        HST_RELEASE(frames[slot].op, 0);
-    }
+uint64_t hst_frame_open(struct hst_thread *thread, const struct hst_call *call, uint64_t start,
+                        bool is_async)
+{
+    if (!is_async)
+        return push_frame(thread, call->op, call->id, call->has_id, start).opaque[PLACE];
+    uint32_t slot = claim_async_slot(thread, call->op);
+    show_async(thread, slot, call->id, call->has_id, start);
+    return (uint64_t)slot << PLACE_SHIFT | call->op;
+}
+
+void hst_frame_close(const struct hst_thread *thread, uint64_t place, uint64_t start, bool is_async)
+{
+    struct hst_call unused;
+    if (is_async)
+        free_async_slot(thread, place >> PLACE_SHIFT, start);
+    else
+        pop_frame(thread, (hst_span){{[PLACE] = place, [START] = start}}, &unused);
 }

@@ -28,6 +28,7 @@ struct hst_thread {
     uint64_t run_start;
     bool has_traced; /* It has a ring, or will do without. */
     uint32_t async_cursor;
+    uint64_t stalled_at; /* Plus 1: where the flusher was when this thread last waited for it. */
 
     struct hst_segment *segment;
     uint32_t capacities[HST_LIVE_TYPES];

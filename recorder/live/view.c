@@ -90,6 +90,9 @@ int hst_view_declare(struct hst_view *view, enum hst_series_type type,
     series.labels = copy_pair(view, record->texts, size, arena, &series.name);
     if (!series.labels || record->checksum != hst_record_checksum(record, size))
         return arena->failed ? HST_ENOMEM : HST_EFORMAT;
+    const char *kind = series.labels + strlen(series.labels) + 1;
+    if (type == HST_OP && kind < series.name + size)
+        series.kind = (enum hst_op_kind)HST_MAX(hst_word_index(hst_kind_names, kind), 0);
 
     const struct hst_description *description =
         hst_view_at(view, HST_ACQUIRE(record->description), sizeof(*description));

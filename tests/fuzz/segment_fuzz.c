@@ -45,6 +45,19 @@ static void record_some_of_everything(void)
     for (uint64_t id = 0; id < 4; id++)
         hst_end(hst_begin_id(op, id), HST_FAIL);
     hst_async_end(hst_async_begin(op, 7), HST_TIMEOUT);
+    const struct hst_field fields[] = {hst_field_text("type", "cube"), hst_field_real("share", 0.5),
+                                       hst_field_signed("offset", -3)};
+    struct hst_activity activity = {.size = sizeof(activity),
+                                    .kind = HST_ACTIVITY_KERNEL,
+                                    .name = "gemm",
+                                    .category = "cuda",
+                                    .start_ns = 1,
+                                    .end_ns = 9,
+                                    .correlation = 4,
+                                    .fields = fields,
+                                    .field_count = HST_LENGTH(fields)};
+    for (activity.flags = 0; activity.flags < HST_ACTIVITY_MAY_WAIT; activity.flags++)
+        hst_activity_record(&activity);
     hst_async_begin(op, 8);
     hst_begin(op);
 }

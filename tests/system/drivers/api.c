@@ -9,6 +9,7 @@
  *
  * It fails if a call that must keep errno does not.
  */
+#include "tests/system/drivers/api_activity.h"
 #include "tests/system/drivers/api_host.h"
 #include "tests/system/drivers/api_tracks.h"
 
@@ -160,12 +161,12 @@ static int64_t run(char **words)
     int64_t result = 0;
     errno = EDOM;
     if (call_counter(words, &result) || call_op(words, &result) || call_gauge(words, &result) ||
-        call_span(words)) {
+        call_span(words) || call_activity(words)) {
         if (errno != EDOM)
             err(1, "%s changed errno", words[0]);
     } else if (!call_run(words, &result) && !call_callback(words, &result) &&
                !call_process(words, &result) && !call_host(words, &result) &&
-               !call_tracer(words, &result)) {
+               !call_tracer(words, &result) && !call_activity_switch(words, &result)) {
         errx(1, "there is no command %s", words[0]);
     }
     return result;
