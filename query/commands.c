@@ -33,6 +33,7 @@ extern const struct hst_command
     hst_command_sql,
     hst_command_stragglers,
     hst_command_stuck,
+    hst_command_switch,
     hst_command_top,
     hst_command_trend;
 
@@ -80,6 +81,7 @@ const struct hst_command_group hst_command_groups[] = {
           &hst_command_run,
           &hst_command_attach,
           &hst_command_events,
+          &hst_command_switch,
           &hst_command_config,
           &hst_command_doctor,
     ),
