@@ -19,6 +19,9 @@ list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 
 add_library(query STATIC ${sources})
 target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(adapters.c PROPERTIES
+                            COMPILE_DEFINITIONS HST_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 
 # It holds its own copy of the library, and so runs from any prefix.
 add_executable(hindstat_cli main.c)

@@ -23,6 +23,8 @@ set_target_properties(hindstat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
 target_link_options(hindstat PRIVATE
     LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
 
+add_subdirectory(adapters)
+
 install(TARGETS hindstat hindstat_static EXPORT hindstat)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/hindstat TYPE INCLUDE)
 

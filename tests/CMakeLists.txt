@@ -38,6 +38,8 @@ foreach(source IN LISTS modules)
     target_link_options(${name}_module PRIVATE LINKER:--as-needed)
 endforeach()
 
+add_subdirectory(system/vendors vendors)
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(script IN LISTS system_tests)
     get_filename_component(name ${script} NAME_WE)

@@ -6,6 +6,7 @@
  *     on; those from the terminal have reached the program already.
  * (3) We end as the program did: with its exit status, or by its signal.
  */
+#include "query/adapters.h"
 #include "query/commands/watching.h"
 #include "query/store_paths.h"
 #include "query/stores.h"
@@ -30,6 +31,9 @@ struct watch {
 
 static const struct hst_option options[] = {
     HST_WATCHING_OPTIONS,
+    {"adapters", "NAME,...", "nvtx, cupti, mspti or none (default: nvtx)", 0},
+    {"kinds", "KIND,...", "the activity to keep: api, kernel, memcpy, comm, marker; all, none", 0},
+    {"filter", "[KIND=][-]GLOB,...", "names of activity to keep, or with - to leave out", 0},
     {0},
 };
 
@@ -46,6 +50,8 @@ int hst_export_options(struct hst_task *task)
         {"sample", .variable = "HINDSTAT_PMU_SAMPLE", .is_list = true},
         {"syscalls", .variable = "HINDSTAT_PMU_SYSCALLS", .is_list = true},
         {"per", .variable = "HINDSTAT_PMU_PER"},
+        {"kinds", .variable = "HINDSTAT_ACTIVITY_KINDS", .is_list = true},
+        {"filter", .variable = "HINDSTAT_ACTIVITY_FILTER", .is_list = true},
     };
     for (size_t i = 0; i < HST_LENGTH(exports); i++) {
         const char *all = exports[i].adds_to_variable ? getenv(exports[i].variable) : NULL;
@@ -190,7 +196,7 @@ static int run(struct hst_task *task)
         become_program(task);
     struct watch watch = {.task = task};
     if (rc < 0 || (rc = hst_config_resolve_store(&task->config, &task->err)) < 0 ||
-        (rc = start_program(&watch)) < 0)
+        (rc = hst_export_adapters(task)) < 0 || (rc = start_program(&watch)) < 0)
         return rc;
 
     int status = wait_for_program(&watch);
@@ -215,7 +221,8 @@ const struct hst_command hst_command_run = {
                    "found. If it links the recorder too, nothing is counted twice.",
     .examples =
         "run -- python train.py\n"
-        "run -d job.db --label release=2.4.1 -e task-clock --sample cpu-clock@99 -- ./server\n",
+        "run -d job.db --label release=2.4.1 -e task-clock --sample cpu-clock@99 -- ./server\n"
+        "run --adapters nvtx,cupti --filter 'api=-cudaGet*' -- python serve.py\n",
     .takes = HST_TAKES_PROGRAM,
     .options = options,
     .run = run,
