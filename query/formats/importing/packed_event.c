@@ -64,14 +64,13 @@ void hst_unpack_event(const void *packed, struct hst_trace_event *event)
     const char **texts[TEXTS] = TEXTS_OF(event);
     const struct head *head = packed;
     const char *at = (const char *)(head + 1);
-    event->series = head->series;
-    event->tid = head->track;
-    event->type = head->type;
-    event->scope = head->scope;
-    event->outcome = head->outcome;
-    event->depth = head->depth;
-    event->is_async = head->is_async;
-    event->value = 0;
+    *event = (struct hst_trace_event){.series = head->series,
+                                      .tid = head->track,
+                                      .type = head->type,
+                                      .scope = head->scope,
+                                      .outcome = head->outcome,
+                                      .depth = head->depth,
+                                      .is_async = head->is_async};
     if (head->present & HAS_VALUE) {
         memcpy(&event->value, at, sizeof(event->value));
         at += sizeof(event->value);
