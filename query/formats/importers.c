@@ -6,6 +6,7 @@ extern const struct hst_importer
     hst_importer_nsys,
     hst_importer_ascend,
     hst_importer_chrome,
+    hst_importer_perf_stat,
     hst_importer_hlog;
 
 static const struct hst_importer *const importers[] = {
@@ -13,6 +14,7 @@ static const struct hst_importer *const importers[] = {
     &hst_importer_ascend,
     &hst_importer_chrome,
     &hst_importer_hlog,
+    &hst_importer_perf_stat,
     NULL,
 };
 /* clang-format on */
