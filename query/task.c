@@ -41,7 +41,8 @@ int hst_arrange_result(struct hst_task *task)
 {
     struct hst_result *result = &task->result;
     const char *asked = hst_option_value(task, "sort");
-    int rc = hst_result_status(result, &task->err);
+    int rc =
+        task->order.failed ? hst_fail_memory(&task->err) : hst_result_status(result, &task->err);
     if (rc == 0 && task->order.size)
         rc = hst_result_sort(result, hst_buffer_text(&task->order), &task->err);
     if (rc == 0 && asked && hst_result_sort(result, asked, &task->err) < 0)

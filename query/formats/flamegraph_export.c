@@ -32,7 +32,7 @@ static bool write_picture(struct hst_task *task, const struct hst_samples *sampl
     struct hst_flame_captions captions = {outline->event, subtitle(task, samples, outline) ?: ""};
     struct hst_buffer picture = {0};
     hst_draw_flame(&picture, outline, &captions);
-    bool had_room = !picture.failed;
+    bool had_room = !picture.failed && !task->arena.failed;
     if (had_room)
         fwrite(picture.data, 1, picture.size, stream);
     hst_buffer_free(&picture);

@@ -105,6 +105,7 @@ const char *hst_spelt(struct hst_arena *arena, struct hst_value value, enum hst_
     value.style = style;
     hst_spell_for_people(&out, &value);
     const char *text = hst_arena_text(arena, hst_buffer_text(&out));
+    arena->failed |= out.failed;
     hst_buffer_free(&out);
     return text ? text : "";
 }

@@ -176,6 +176,7 @@ static void add_label(struct drawing *drawing, const char *name, double width)
         hst_markup_add_text(drawing->out, hst_buffer_text(&drawing->text));
         hst_buffer_add_text(drawing->out, *end ? "…" : "");
     }
+    drawing->out->failed |= drawing->text.failed;
 }
 
 static void add_frame(struct drawing *drawing, const struct hst_outline_frame *frame, double left,

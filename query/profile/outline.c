@@ -60,7 +60,8 @@ static const struct hst_function *label_function(struct outlining *outlining,
     const char *module = function->module[0] ? function->module : "unknown";
     hst_buffer_clear(&outlining->text);
     hst_buffer_printf(&outlining->text, module[0] == '[' ? "%s" : "[%s]", module);
-    return label(outlining, function->name[0] ? function->name : hst_buffer_text(&outlining->text));
+    const char *name = function->name[0] ? function->name : hst_buffer_text(&outlining->text);
+    return outlining->text.failed ? NULL : label(outlining, name);
 }
 
 static const struct hst_function *label_thread(struct outlining *outlining,
@@ -111,7 +112,7 @@ static bool grow_tree(struct outlining *outlining, const struct hst_samples *sam
     hst_array_each (function, &samples->naming.named.functions)
         if (!hst_array_push(&outlining->labels, label_function(outlining, *function)))
             return false;
-    if (outlining->text.failed || !descend(outlining, NULL, label(outlining, "all"), NULL))
+    if (!descend(outlining, NULL, label(outlining, "all"), NULL))
         return false;
     hst_array_each (stack, &samples->stacks)
         if (strcmp((*stack)->group->cell->name, outlining->outline->event) == 0 &&
