@@ -3,11 +3,13 @@
 
 /* clang-format off */
 extern const struct hst_importer
-    hst_importer_nsys,
     hst_importer_ascend,
     hst_importer_chrome,
-    hst_importer_perf_stat,
-    hst_importer_hlog;
+    hst_importer_folded,
+    hst_importer_hlog,
+    hst_importer_nsys,
+    hst_importer_perf_script,
+    hst_importer_perf_stat;
 
 static const struct hst_importer *const importers[] = {
     &hst_importer_nsys,
@@ -15,6 +17,8 @@ static const struct hst_importer *const importers[] = {
     &hst_importer_chrome,
     &hst_importer_hlog,
     &hst_importer_perf_stat,
+    &hst_importer_perf_script,
+    &hst_importer_folded,
     NULL,
 };
 /* clang-format on */

@@ -34,6 +34,11 @@ static inline int digest_snapshot(void *context, struct hst_snapshot *snapshot,
         digest_bytes(context, track->name, strlen(track->name ?: ""));
     hst_array_each (block, &snapshot->blocks)
         digest_bytes(context, block->data, block->size);
+    hst_array_each (frame, &snapshot->frames)
+        REQUIRE(hst_utf8_valid(frame->function) && hst_utf8_valid(frame->module));
+    hst_array_each (sample, &snapshot->samples)
+        for (size_t i = 0; i < sample->depth; i++)
+            REQUIRE(sample->stack[i] < snapshot->frames.count && sample->weight >= 0);
     if (snapshot->run.state == HST_IMPORTED)
         digest_bytes(context, snapshot->run.id, HST_ID_LENGTH);
     return 0;
