@@ -122,6 +122,36 @@ static void a_stripped_file_gives_its_exported_names(void **state)
     assert_string_equal(frame_at(*state, 0).function, "exported");
 }
 
+static void of_aliases_the_plainest_is_used_without_its_version(void **state)
+{
+    struct image image = whole;
+    memcpy(image.names, "\0__get\0_get\0fetch@V2", sizeof("\0__get\0_get\0fetch@V2"));
+    image.symtab[0] = (Elf64_Sym)SYMBOL(STT_FUNC, 7, 0x401000);
+    map_image(*state, &image, sizeof(image));
+    assert_string_equal(frame_at(*state, 0).function, "_get");
+    image.symtab[2] = (Elf64_Sym)SYMBOL(STT_FUNC, 12, 0x401000);
+    map_image(*state, &image, sizeof(image));
+    assert_string_equal(frame_at(*state, 0).function, "fetch");
+}
+
+/* As in the vDSO of many kernels, whose exported functions only jump to nameless ones. */
+static void a_function_that_is_one_jump_names_its_target(void **state)
+{
+    struct fixture *fixture = *state;
+    struct image image = whole;
+    image.symtab[1].st_size = 5;
+    map_image(fixture, &image, sizeof(image));
+    assert_int_equal(pwrite(fixture->fd, "\xe9\xfb\xfe\xff\xff", 5, 0x401000), 5); /* -0x105 */
+    struct hst_symbols symbols = {0};
+    assert_int_equal(hst_symbols_read(&symbols, fixture->fd, HST_MIB), 0);
+    hst_symbols_follow_jumps(&symbols, fixture->fd);
+    assert_null(hst_symbols_find(&symbols, 0x400eff));
+    const struct hst_symbol *target = hst_symbols_find(&symbols, 0x400f00);
+    assert_true(target && target->name == 1);
+    assert_null(hst_symbols_find(&symbols, 0x401005));
+    hst_symbols_free(&symbols);
+}
+
 static void names_outlive_their_file(void **state)
 {
     struct fixture *fixture = *state;
@@ -184,6 +214,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_function_covers_its_own_bytes_and_no_more, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_stripped_file_gives_its_exported_names, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(of_aliases_the_plainest_is_used_without_its_version, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_function_that_is_one_jump_names_its_target, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(names_outlive_their_file, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_large_table_of_names_stays_in_its_file, set_up,
