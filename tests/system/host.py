@@ -5,8 +5,9 @@ import functools
 import json
 import re
 import sqlite3
+import unittest
 
-from support import Case, driver, wait_until
+from support import SANITIZER, Case, driver, wait_until
 
 OK, FAIL, TIMEOUT, FULL, EMPTY = range(5)
 EINVAL, ENOMEM, EIO, EACCESS, EFORMAT, EBUSY, ESTATE = range(-1, -8, -1)
@@ -65,6 +66,8 @@ class Host:
     @contextlib.contextmanager
     def child(self):
         """Within the block, commands go to a forked child. Gives its pid."""
+        if SANITIZER == "thread":
+            raise unittest.SkipTest("the sanitizer cannot start a thread in a forked child")
         yield self.call("fork")
         status = self.call("exit", 0)
         if status != 0:

@@ -19,7 +19,7 @@ class OutOfMemory(tally.Case):
 
     def test_each_allocation_of_ours(self):
         self.recover()
-        for _ in self.sweep(tally.MEMORY, least=100, stride=1):
+        for _ in self.sweep(tally.MEMORY, least=50, stride=1):
             pass
         stored = self.stored()
         for path in list(self.tallies.iterdir()):

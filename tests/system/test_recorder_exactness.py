@@ -86,9 +86,8 @@ class Exactness(HostCase):
         self.assertEqual(self.value("PRAGMA integrity_check"), "ok")
 
     def test_8_threads_that_come_and_go_with_resets_and_forks(self):
-        lives, forks = (8, 4) if SANITIZER else (80, 12)
-        if SANITIZER == "address":
-            forks = 0  # Its allocator may be locked by another thread at the fork, for good.
+        # A child would inherit a sanitizer's locks and threads in a broken state.
+        lives, forks = (8, 0) if SANITIZER else (80, 12)
         for seed in range(SEED, SEED + SOAK):
             with self.subTest(seed=seed):
                 self.db = self.folder / f"{seed}.db"

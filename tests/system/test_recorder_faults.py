@@ -13,7 +13,7 @@ import tally
 
 DAY_NS = 86400 * 10**9
 forks_while_threads_allocate = unittest.skipIf(
-    support.SANITIZER == "address", "a child may inherit the sanitizer's allocator locked")
+    support.SANITIZER, "a child inherits the sanitizer's locks and threads in a broken state")
 
 
 class Faults(tally.Case):
@@ -153,7 +153,7 @@ class Faults(tally.Case):
     def test_a_fork_storm_from_a_threaded_host(self):
         self.use_store_in_memory()
         host = self.busy_host()
-        each = 8 if support.SANITIZER else 20
+        each = 20
         host.do("keep-resetting", f"fork-storm {each}", "rest").finish()
         self.recover()
         self.assert_exact()

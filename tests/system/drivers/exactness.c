@@ -221,6 +221,8 @@ int main(int argc, char **argv)
         must(pthread_join(ids[i], NULL));
         print_books(&places[i].books);
     }
+    while (hst_flush() == HST_EBUSY) { /* So the last reset has a period after it. */
+    }
     printf("%d resets %ld\n", getpid(), resets);
     return 0;
 }
