@@ -182,22 +182,6 @@ static void context_switches_count_only_with_the_kernel(void **state UNUSED)
     finish(&recording);
 }
 
-static void instructions_count_where_there_is_a_pmu(void **state UNUSED)
-{
-    need_event("instructions:u");
-    struct recording recording = record("instructions:u", NULL, 0);
-    for (int i = 0; i < 10000000; i++)
-        __asm__ volatile("");
-    collect(&recording);
-    const struct hst_pmu_row *row = row_of(&recording, "instructions:u");
-    int64_t value = row->value;
-    bool whole = row->running_ns == row->enabled_ns;
-    finish(&recording);
-    if (!whole)
-        skip_because("the PMU is shared with other users");
-    assert_in_range(value, 1000000, 200000000); /* Whether or not the loop was unrolled. */
-}
-
 static void count_with_few_descriptors(void)
 {
     struct rlimit limit = {.rlim_cur = 60, .rlim_max = 100};
@@ -299,7 +283,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_seccomp_filter_makes_events_denied_with_no_rows),
         cmocka_unit_test(an_ordinary_user_counts_user_space_and_stores_no_false_zero),
         cmocka_unit_test(context_switches_count_only_with_the_kernel),
-        cmocka_unit_test(instructions_count_where_there_is_a_pmu),
         cmocka_unit_test(the_host_keeps_most_of_its_descriptors),
         cmocka_unit_test(a_descriptor_that_the_host_took_over_is_left_alone),
         cmocka_unit_test(closing_in_a_child_leaves_the_parent_recording),

@@ -50,6 +50,11 @@ static void lists_are_read_as_people_type_them(void **state UNUSED)
     assert_parses_as(" cs , cycles:u,,cs,\n", false, "[cs 0][cycles:u 0]");
     assert_parses_as("cs faults", false, "[cs 0][faults 0]");
     assert_parses_as("a/b,cs", false, "[a/b 0][cs 0]");
+    assert_parses_as("a/b=1,c/u,mem:0x1/8:w,mem:0x2/4", false,
+                     "[a/b=1,c/u 0][mem:0x1/8:w 0][mem:0x2/4 0]");
+    assert_parses_as("{ a, b:k,c/d,e/,a }:u,{a:u,f},f", false,
+                     "[a:u 0][b:ku 0][c/d,e/u 0][a:u 0][f 0]");
+    assert_parses_as("{a,b@5}@7", true, "[a 7][b 5]");
     assert_parses_as("cpu-clock", true, "[cpu-clock 99]");
     assert_parses_as("cycles:u@999, cs @ 10 Hz,cs@10,", true, "[cycles:u 999][cs 10]");
 }
@@ -57,11 +62,14 @@ static void lists_are_read_as_people_type_them(void **state UNUSED)
 static void bad_syntax_is_an_error_that_says_what_is_wrong(void **state UNUSED)
 {
     static const char *const cases[][2] = {
-        {"cs@", "whole number"},        {"cs@0", "from 1 up"},
-        {"cs@-5", "whole number"},      {"cs@1.5", "whole number"},
-        {"cs@9x", "whole number"},      {"cs@99999999999999999999", "whole number"},
-        {"@99", "name is missing"},     {":u", "name is missing"},
-        {"cs@1,cs@2", "two different"}, {"c\xffs", "not UTF-8"},
+        {"cs@", "whole number"},    {"cs@0", "from 1 up"},
+        {"cs@-5", "whole number"},  {"cs@1.5", "whole number"},
+        {"cs@9x", "whole number"},  {"cs@99999999999999999999", "whole number"},
+        {"@99", "name is missing"}, {":u", "name is missing"},
+        {"{a,b", "lacks its"},      {"{a,{b}}", "lacks its"},
+        {"{}", "no events"},        {"{a}b", "only modifiers"},
+        {"a}", "name is missing"},  {"cs@1,cs@2", "two different"},
+        {"c\xffs", "not UTF-8"},
     };
     struct hst_error err;
     for (size_t i = 0; i < HST_LENGTH(cases); i++) {

@@ -33,12 +33,14 @@ static int tear_down(void **state)
     return 0;
 }
 
+/* The record's `misc` may be given above the low 16 bits of its type. */
 static void put(struct hst_sampler *sampler, int cpu, uint32_t type, const uint64_t *words,
                 size_t count)
 {
     struct hst_ring *ring = &sampler->rings.all.items[cpu].ring;
-    struct perf_event_header header = {
-        .type = type, .misc = PERF_RECORD_MISC_USER, .size = (uint16_t)(8 + 8 * count)};
+    struct perf_event_header header = {.type = type & 0xffff,
+                                       .misc = (uint16_t)(PERF_RECORD_MISC_USER | type >> 16),
+                                       .size = (uint16_t)(8 + 8 * count)};
     for (size_t i = 0; i <= count; i++) {
         memcpy((uint8_t *)ring->data + ring->control->data_head % RING_BYTES,
                i ? (const void *)&words[i - 1] : &header, 8);
@@ -63,7 +65,10 @@ static void put_mapping(struct hst_sampler *sampler, int cpu, uint64_t time, uin
         time);
 }
 
-/* Each row as "samples*module+address ...;", outermost frame first. */
+/*
+ * Each row as "samples*module+address ...;", outermost frame first. "(part weight)" comes
+ * before it unless it is a plain sample.
+ */
 static void assert_rows(struct hst_sampler *sampler, const char *expected)
 {
     struct hst_snapshot rows = {0};
@@ -72,8 +77,8 @@ static void assert_rows(struct hst_sampler *sampler, const char *expected)
     assert_int_equal(hst_stacks_add_rows(&sampler->stacks, &rows), 0);
     hst_sampler_commit(sampler);
     hst_array_each (row, &rows.samples) {
-        assert_int_equal(row->series, SERIES);
-        assert_int_equal(row->weight, row->samples * PERIOD);
+        if (row->series != SERIES || row->weight != row->samples * PERIOD)
+            hst_buffer_printf(&text, "(%d %d)", (int)row->series - SERIES, (int)row->weight);
         hst_buffer_printf(&text, "%d*", (int)row->samples);
         for (size_t i = 0; i < row->depth; i++) {
             const struct hst_frame *frame = &rows.frames.items[row->stack[i]];
@@ -151,6 +156,65 @@ static void losses_and_throttles_are_counted(void **state)
     assert_int_equal(sampler->throttles, 1);
 }
 
+/* An entry is from, to, and flags: bit 0 for mispredicted, bit 1 for predicted, then cycles. */
+static void branch_records_become_pairs_of_frames(void **state)
+{
+    struct hst_sampler *sampler = *state;
+    sampler->rings.all.items[0].has_branches = true;
+    put_mapping(sampler, 0, 1, 0x1000, 0x1000, "/no/a");
+    PUT(sampler, 0, PERF_RECORD_SAMPLE, 0x1010, pid_and_tid, 2, PERIOD, 2, PERF_CONTEXT_USER,
+        0x1010, 5, 0x1020, 0x1100, 2 | 7 << 4, 0x1020, 0x1100, 1, 0x1030, 0xffff000000000040, 2, 0,
+        0x1050, 1, 0x1020, 0x1100, 0);
+    assert_rows(sampler, "1*/no/a+10;(1 3)3*/no/a+20 /no/a+100;(2 1)1*/no/a+20 /no/a+100;"
+                         "(1 1)1*/no/a+30 [kernel]+40;");
+    assert_int_equal(sampler->lost, 0);
+
+    PUT(sampler, 0, PERF_RECORD_SAMPLE, 0x1010, pid_and_tid, 3, PERIOD, 0, 2, 0x1020, 0x1100, 0);
+    PUT(sampler, 0, PERF_RECORD_SAMPLE, 0x1010, pid_and_tid, 4, PERIOD, 0);
+    assert_rows(sampler, "2*/no/a+10;");
+    assert_int_equal(sampler->lost, 2);
+}
+
+enum {
+    SWITCH_IN = PERF_RECORD_SWITCH,
+    BLOCK = PERF_RECORD_SWITCH | PERF_RECORD_MISC_SWITCH_OUT << 16,
+    PREEMPT = BLOCK | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT << 16,
+};
+
+static struct hst_sampler *timing_waits(void **state)
+{
+    struct hst_sampler *sampler = *state;
+    hst_array_each (ring, &sampler->rings.all)
+        ring->role = HST_OFF_CPU;
+    return sampler;
+}
+
+static void a_wait_ends_on_any_cpu_and_is_blocked_or_preempted(void **state)
+{
+    struct hst_sampler *sampler = timing_waits(state);
+    PUT(sampler, 0, SWITCH_IN, pid_and_tid, 5);
+    put_sample(sampler, 0, 9, 0x10);
+    PUT(sampler, 0, BLOCK, pid_and_tid, 10);
+    PUT(sampler, 3, SWITCH_IN, pid_and_tid, 52);
+    put_sample(sampler, 3, 59, 0x20);
+    PUT(sampler, 3, PREEMPT, pid_and_tid, 60);
+    PUT(sampler, 1, PERF_RECORD_SWITCH_CPU_WIDE, 0, pid_and_tid, 67);
+    assert_rows(sampler, "(0 42)1*+10;(1 7)1*+20;");
+}
+
+static void no_wait_spans_a_loss_or_follows_an_exit(void **state)
+{
+    struct hst_sampler *sampler = timing_waits(state);
+    PUT(sampler, 0, BLOCK, pid_and_tid, 10);
+    PUT(sampler, 0, PERF_RECORD_LOST, 1, 2, pid_and_tid, 20);
+    PUT(sampler, 0, SWITCH_IN, pid_and_tid, 30);
+    PUT(sampler, 0, PERF_RECORD_EXIT, pid_and_tid, pid_and_tid, 40, pid_and_tid, 40);
+    PUT(sampler, 0, BLOCK, pid_and_tid, 50);
+    assert_int_equal(hst_sampler_end_period(sampler), 0);
+    assert_rows(sampler, "");
+    assert_int_equal(sampler->timed.count, 0);
+}
+
 static void a_record_of_no_size_does_not_stall_its_ring(void **state)
 {
     struct hst_sampler *sampler = *state;
@@ -193,6 +257,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(modules_that_are_no_longer_mapped_are_freed, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(losses_and_throttles_are_counted, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(branch_records_become_pairs_of_frames, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_wait_ends_on_any_cpu_and_is_blocked_or_preempted, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(no_wait_spans_a_loss_or_follows_an_exit, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_record_of_no_size_does_not_stall_its_ring, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(too_many_stacks_are_counted_as_lost_while_known_ones_add_up,

@@ -57,15 +57,20 @@ static inline uint32_t next_number(void)
     return ++last;
 }
 
-static inline struct recording record(const char *events, const char *sample, pid_t child)
+static inline struct recording record_with(struct hst_pmu_options options)
 {
-    struct hst_pmu_options options = {
-        .events = events, .sample = sample, .child = child, .next_series_number = next_number};
+    options.next_series_number = next_number;
     struct recording recording = {0};
     struct hst_error err;
     assert_int_equal(hst_pmu_open(&options, &recording.pmu, &err), 0);
     assert_int_equal(hst_pmu_declare(recording.pmu, &recording.declared), 0);
     return recording;
+}
+
+static inline struct recording record(const char *events, const char *sample, pid_t child)
+{
+    return record_with(
+        (struct hst_pmu_options){.events = events, .sample = sample, .child = child});
 }
 
 static inline void collect(struct recording *recording)
