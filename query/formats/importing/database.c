@@ -11,7 +11,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-enum { APPLICATION_ID_AT = 68 };
+enum { JOURNAL_MODE_AT = 18, APPLICATION_ID_AT = 68 };
 
 static bool is_store(const struct hst_input *input)
 {
@@ -43,14 +43,14 @@ static int fail_sqlite(struct hst_import *import, int code)
                     code == SQLITE_CORRUPT ? "; it may have been cut short" : "");
 }
 
-/* `immutable` leaves no side file and works on read-only media, but would not see a WAL. */
-static int connect_to(struct hst_import *import, const char *path, bool has_wal)
+/* `immutable` leaves no side file and works on read-only media, but would see no WAL or growth. */
+static int connect_to(struct hst_import *import, const char *path, bool is_immutable)
 {
     struct hst_buffer uri = {0};
     hst_buffer_add_text(&uri, "file://");
     for (const char *at = path; *at; at++)
         hst_buffer_printf(&uri, strchr("?#%", *at) ? "%%%02x" : "%c", *at);
-    hst_buffer_add_text(&uri, has_wal ? "" : "?immutable=1");
+    hst_buffer_add_text(&uri, is_immutable ? "?immutable=1" : "");
     const char *name = hst_buffer_text(&uri);
     int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     int rc = uri.failed ? SQLITE_NOMEM : sqlite3_open_v2(name, &import->database, flags, NULL);
@@ -78,7 +78,8 @@ static int copy_input(struct hst_import *import, FILE *copy)
         fwrite(input->at, 1, (size_t)(input->end - input->at), copy);
         input->at = input->end;
     } while (!ferror(copy) && (rc = hst_input_more(input, "nothing", import->err)) > 0);
-    if (ferror(copy) || fflush(copy) != 0)
+    /* In WAL mode, SQLite would make side files for it. */
+    if (ferror(copy) || fflush(copy) != 0 || pwrite(fileno(copy), "\1\1", 2, JOURNAL_MODE_AT) < 0)
         return hst_fail_errno(import->err, "cannot copy it to %s", import->frame->plan->folder);
     return rc;
 }
@@ -110,6 +111,6 @@ int hst_import_open_database(struct hst_import *import, const char *path)
                        !input->source.is_gzip && realpath(path, resolved);
     int rc = is_in_place ? hst_input_finish(input, import->err) : connect_to_copy(import);
     if (rc == 0 && is_in_place)
-        rc = connect_to(import, resolved, take_in_wal(import, resolved));
+        rc = connect_to(import, resolved, !take_in_wal(import, resolved));
     return rc < 0 ? rc : start_reading(import);
 }
