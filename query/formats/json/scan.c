@@ -58,7 +58,7 @@ const char *hst_json_scan_word(struct hst_json_scanner *scanner, const char *at,
     while (is_word_character(*stop))
         stop++;
     if (!*stop)
-        return hst_json_fault(scanner, stop, "the end of the value");
+        return hst_json_fault(scanner, stop, "a value");
     value->type =
         (uint8_t)(stop == number_end ? HST_JSON_NUMBER : type_of_word(at, (size_t)(stop - at)));
     value->is_rough = value->type == HST_JSON_NOT_FINITE;
