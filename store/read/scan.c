@@ -167,13 +167,13 @@ static bool shows_totals(const struct scanner *scanner)
 }
 
 /* Gives a series its cell even if it did not move, and notes for how long it existed. */
-static void fill(struct scanner *scanner, const struct hst_stored_series *series)
+static void fill(struct scanner *scanner, const struct hst_stored_series *series, int outcome)
 {
     size_t from = slice_reaching(scanner, series->first_period);
     size_t to = slice_reaching(scanner, series->last_period);
     if (to < scanner->end && slice_at(scanner, to)->period <= series->last_period)
         to++;
-    struct hst_cell *cell = from < to ? cell_of(scanner, series, -1) : NULL;
+    struct hst_cell *cell = from < to ? cell_of(scanner, series, outcome) : NULL;
     if (!cell)
         return;
     const struct hst_interval *timeline = scanner->timeline.items;
@@ -206,7 +206,12 @@ static void read_stretch(struct scanner *scanner)
     enum hst_series_type type = scanner->request->type;
     if (type != HST_GAUGE && (type != HST_OP || !scanner->index.by_outcome))
         hst_array_each (series, &scanner->series)
-            fill(scanner, series);
+            fill(scanner, series, -1);
+    else if (type == HST_OP && scanner->request->with_every_outcome)
+        hst_array_each (series, &scanner->series)
+            for (int outcome = 0; outcome < HST_OUTCOMES; outcome++)
+                if (series->outcomes >> outcome & 1)
+                    fill(scanner, series, outcome);
 }
 
 static bool in_stretch(const struct scanner *scanner, size_t i)

@@ -21,6 +21,7 @@ struct hst_scan_request {
     const struct hst_grouping *grouping; /* NULL: a cell for each run, period and series. */
     bool with_histograms;
     struct hst_profile *profile; /* Takes the samples; see profile.h. */
+    bool with_every_outcome;     /* Grouped by outcome, one that no call had has a cell too. */
 };
 
 struct hst_loss {
