@@ -104,28 +104,39 @@ static size_t width_of(const char *text)
     return width;
 }
 
-/* Each mark is named where it stands, if there is room. False if one is not. */
+/* Each mark is named on its right or else on its left, if there is room. False if one is not. */
 static bool draw_flags(struct drawing *drawing, const struct hst_chart_line *line)
 {
     bool are_all_named = true;
     size_t at = 0;
     drawing->pending_spaces = (size_t)drawing->margin;
     for (size_t i = 0; i < line->mark_count; i++) {
-        size_t place = place_of(drawing, line->marks[i].bucket);
-        size_t next = i + 1 < line->mark_count ? place_of(drawing, line->marks[i + 1].bucket)
-                                               : drawing->columns.room;
-        size_t width = width_of(line->marks[i].text) + 2;
-        bool fits = place + width < next;
-        are_all_named &= fits;
+        const struct hst_chart_mark *mark = &line->marks[i];
+        size_t place = place_of(drawing, mark->bucket);
+        size_t next =
+            i + 1 < line->mark_count ? place_of(drawing, mark[1].bucket) : drawing->columns.room;
+        size_t width = width_of(mark->text) + 1;
+        size_t right = place + width + 1 < next ? width : 0;
+        size_t left = !right && place > at + width ? width : 0;
+        are_all_named &= left || right;
         if (place < at)
             continue;
-        drawing->pending_spaces += place - at;
-        paint(drawing, MARK, fits ? "╭ " : "╷");
-        paint(drawing, MARK, fits ? line->marks[i].text : "");
-        at = place + (fits ? width : 1);
+        drawing->pending_spaces += place - left - at;
+        paint(drawing, MARK, left ? mark->text : right ? "╭ " : "╷");
+        paint(drawing, MARK, left ? " ╮" : right ? mark->text : "");
+        at = place + right + 1;
     }
     end_line(drawing);
     return are_all_named;
+}
+
+static bool have_same_marks(const struct hst_chart_line *a, const struct hst_chart_line *b)
+{
+    bool are_same = a->mark_count == b->mark_count;
+    for (size_t i = 0; are_same && i < a->mark_count; i++)
+        are_same = a->marks[i].bucket == b->marks[i].bucket &&
+                   strcmp(a->marks[i].text, b->marks[i].text) == 0;
+    return are_same;
 }
 
 static void list_marks(struct drawing *drawing, const struct hst_chart_line *line)
@@ -214,11 +225,12 @@ static void draw_line(struct drawing *drawing, const struct hst_chart_line *line
         drawing->is_marked[line->marks[i].bucket / each] = true;
 
     draw_title(drawing, line);
-    bool are_marks_named = !line->mark_count || draw_flags(drawing, line);
+    bool repeats_marks = line > drawing->chart->lines.items && have_same_marks(line, line - 1);
+    bool are_marks_named = !line->mark_count || repeats_marks || draw_flags(drawing, line);
     for (int row = drawing->rows; row > 0; row--)
         draw_row(drawing, row, line->style);
     draw_base(drawing, line->style, has_times);
-    if (!are_marks_named && has_times)
+    if (!are_marks_named)
         list_marks(drawing, line);
 }
 

@@ -8,7 +8,7 @@
 /* Fewer at one time are held against the usual level, unless they are all that there are. */
 enum { COMPANY_LEAST = 5 };
 
-#define WORSE_SHARE_LEAST 0.75
+#define WORSE_SHARE_LEAST 0.7
 
 struct lead {
     struct hst_reading reading;
@@ -198,7 +198,7 @@ static bool is_outlier(const struct field *field, size_t own, struct usual usual
     struct hst_noise noise =
         hst_noise_blend(usual.of_periods, assumed, spread_of_others(field, own, usual.reach));
     noise.variance *= 1 + 1.5 / (double)(field->members - 1); /* The peers' median is noisy too. */
-    noise.variance += fmax(standing->variance - usual.of_periods.variance, 0);
+    noise.variance += fmax(standing->variance - 2 * usual.of_periods.variance, 0); /* Erratic. */
     return lead > hst_noise_margin(noise, risk);
 }
 
@@ -206,7 +206,7 @@ static bool is_outlier(const struct field *field, size_t own, struct usual usual
 static bool search_field(struct field *field, struct hst_outlier_search *search,
                          hst_outlier_list *out)
 {
-    static const double risk_shares[] = {0.6, 0.2, 0.2};
+    static const double risk_shares[] = {0.8, 0.1, 0.1};
     struct hst_noise assumed = {pow(search->assumed_spread, 2), HST_ASSUMED_FREEDOM};
     size_t first = out->count;
     take_leads(field);

@@ -85,7 +85,8 @@ static int compare_changes(const void *left, const void *right, void *keys)
     const struct hst_change *b = right;
     if (a->verdict != b->verdict)
         return HST_COMPARE(a->verdict, b->verdict);
-    int by_size = a->verdict == HST_UNCLEAR ? 0 : HST_COMPARE(size_of(b), size_of(a));
+    int by_size =
+        a->verdict == HST_UNCLEAR ? !a->held_by - !b->held_by : HST_COMPARE(size_of(b), size_of(a));
     return by_size ?: hst_compare_groups(a->group, b->group, *(size_t *)keys)
                    ?: HST_COMPARE(a->stat, b->stat);
 }
@@ -114,11 +115,13 @@ static void note_summary(const struct hst_comparison *comparison)
     size_t only[HST_SIDES] = {0};
     size_t few_calls = 0;
     size_t few_periods = 0;
+    const struct hst_change *held = NULL;
     bool rests_on_single_runs = false;
     hst_array_each (change, &comparison->changes) {
         const struct hst_estimate *base = &change->sides[HST_BASE];
         const struct hst_estimate *new = &change->sides[HST_NEW];
         verdicts[change->verdict]++;
+        held = !held && change->verdict == HST_UNCLEAR && change->held_by ? change : held;
         if (change->verdict != HST_TOO_FEW)
             rests_on_single_runs |= base->runs == 1 && new->runs == 1;
         else if (!base->calls || !new->calls)
@@ -140,6 +143,9 @@ static void note_summary(const struct hst_comparison *comparison)
                  "  not judged: %zu whose noise is unknown; a side needs calls in %d runs or in %d "
                  "periods (`import --period` cuts a trace into more)",
                  few_periods, HST_DIFF_RUNS_LEAST, HST_DIFF_STRETCHES_LEAST);
+    if (held)
+        hst_note(task, "a change that is held by a few may be clear in their rows: try `--by %.*s`",
+                 (int)strcspn(held->held_by, "="), held->held_by);
     if (rests_on_single_runs)
         hst_note(task, "with one run a side, ranges assume that runs differ by about %.0f%%",
                  HST_RUN_SPREAD * 100);

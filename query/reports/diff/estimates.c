@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* A side's time is cut into at most about this many stretches, each over all of its runs. */
-enum { STRETCHES = 32, PAIRS_LEAST = 3 };
+enum { STRETCHES = 32, DRIFT_STRETCHES_LEAST = 8, PAIRS_LEAST = 3 };
 
 /* What one place, which both sides may have run in, does to the change. */
 struct pull {
@@ -190,13 +190,60 @@ static bool place_runs(struct estimating *estimating, enum hst_side_name name)
     return true;
 }
 
-/* Stretches that follow their neighbours, as under a daily rhythm, count as fewer. */
-static struct hst_noise noise_of_stretches(struct spread spread)
+/* The correlation of neighbouring stretches, without the bias that a short row gives it. */
+static double likeness_of(const struct spread *spread)
 {
-    double by_chance = 1 / sqrt((double)spread.parts);
-    double likeness = fmin(fmax(spread.likeness - by_chance, 0), 0.8);
-    double factor = (1 + likeness) / (1 - likeness);
-    return (struct hst_noise){spread.noise.variance * factor, spread.noise.freedom / factor};
+    return spread->likeness + (1 + 3 * spread->likeness) / (double)spread->parts;
+}
+
+/*
+ * Stretches that follow their neighbours, as under a daily rhythm, count as fewer. One op's
+ * correlation is itself noisy, so it counts only where it is plainly above what is usual.
+ */
+static struct hst_noise allow_for_drift(const struct spread *spread, double usual)
+{
+    double parts = (double)spread->parts;
+    double likeness = fmin(fmax(fmax(usual, likeness_of(spread) - 2 / sqrt(parts)), 0), 0.8);
+    double factor = 1 + 2 * likeness / (1 - fmax(likeness, 0.6));
+    return (struct hst_noise){spread->noise.variance * factor / fmax(1 - (factor - 1) / parts, 0.5),
+                              spread->noise.freedom * (1 - likeness * likeness) /
+                                  (1 + likeness * likeness)};
+}
+
+/* Runs that follow each other take in a drift, but runs side by side all share it. */
+static bool runs_show_drift(const struct hst_survey *survey)
+{
+    const struct hst_stored_run *const *runs = survey->runs.items;
+    for (size_t i = 1; i < survey->runs.count; i++)
+        if (runs[i]->run.start_ns < runs[i - 1]->end_ns)
+            return false;
+    return survey->runs.count >= HST_DIFF_RUNS_LEAST;
+}
+
+/* `spreads` has one for each change, and `amounts` room for as many. */
+static void settle_periods(struct estimating *estimating, enum hst_side_name name,
+                           const struct spread *spreads)
+{
+    struct hst_comparison *comparison = estimating->comparison;
+    struct hst_change *changes = comparison->changes.items;
+    bool may_hide_drift = !runs_show_drift(&comparison->sides[name].survey);
+    double usual[HST_STATS_MAX];
+    for (size_t stat = 0; stat < comparison->stats.count; stat++) {
+        size_t count = 0;
+        for (size_t i = 0; i < comparison->changes.count; i++)
+            if (changes[i].stat == stat && spreads[i].parts >= DRIFT_STRETCHES_LEAST)
+                estimating->amounts.items[count++] = likeness_of(&spreads[i]);
+        usual[stat] = hst_median(estimating->amounts.items, count);
+    }
+    for (size_t i = 0; i < comparison->changes.count; i++) {
+        struct hst_estimate *estimate = &changes[i].sides[name];
+        struct hst_noise noise = may_hide_drift && spreads[i].parts >= DRIFT_STRETCHES_LEAST
+                                     ? allow_for_drift(&spreads[i], usual[changes[i].stat])
+                                     : spreads[i].noise;
+        estimate->stretches = spreads[i].parts;
+        if (noise.variance > estimate->of_periods.variance)
+            estimate->of_periods = noise;
+    }
 }
 
 static int estimate_periods(struct estimating *estimating, enum hst_side_name name)
@@ -211,24 +258,23 @@ static int estimate_periods(struct estimating *estimating, enum hst_side_name na
         .every_ns = hst_round_length(hst_surveyed_ns(&side->survey) / STRETCHES),
         .with_histograms = true,
     };
+    size_t count = comparison->changes.count;
+    struct spread *spreads = calloc(count + 1, sizeof(*spreads));
+    bool kept = spreads && hst_array_reserve(&estimating->amounts, count);
     struct hst_scan scan = {0};
     int rc = hst_scan_split(task, &split, &scan);
-    for (size_t i = 0; rc == 0 && i < comparison->changes.count; i++) {
-        struct hst_change *change = &comparison->changes.items[i];
+    for (size_t i = 0; rc == 0 && kept && i < count; i++) {
+        const struct hst_change *change = &comparison->changes.items[i];
         struct hst_cells cells = hst_cells_like(&scan, change->group, estimating->keys);
-        if (!weigh(estimating, change, cells)) {
-            rc = hst_fail_memory(&task->err);
-            break;
-        }
-        struct spread spread =
-            spread_of(hst_stat_of(comparison, change), cells, estimating->amounts.items);
-        struct hst_estimate *estimate = &change->sides[name];
-        estimate->stretches = spread.parts;
-        if (spread.parts > 1 && noise_of_stretches(spread).variance > estimate->of_periods.variance)
-            estimate->of_periods = noise_of_stretches(spread);
+        if ((kept = weigh(estimating, change, cells)))
+            spreads[i] =
+                spread_of(hst_stat_of(comparison, change), cells, estimating->amounts.items);
     }
+    if (rc == 0 && kept)
+        settle_periods(estimating, name, spreads);
     hst_scan_free(&scan);
-    return rc;
+    free(spreads);
+    return rc < 0 || kept ? rc : hst_fail_memory(&task->err);
 }
 
 int hst_estimate_changes(struct hst_comparison *comparison)

@@ -73,7 +73,7 @@ static int look_back(struct hst_fleet *fleet)
     int64_t window_ns = hst_subtract(fleet->survey.scan.coverage.end_ns, before.since_ns);
     before.until_ns = before.since_ns;
     before.since_ns =
-        hst_floor_to(hst_subtract(before.since_ns, HST_MAX(window_ns, HST_DAY)), HST_DAY);
+        hst_floor_to(hst_subtract(before.since_ns, HST_MAX(window_ns, 7 * HST_DAY)), HST_DAY);
     struct hst_survey survey = {0};
     int rc =
         hst_survey(task, &(struct hst_split){HST_OP, &before, .by = &fleet->grouping}, &survey);

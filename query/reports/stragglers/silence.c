@@ -45,12 +45,22 @@ static bool is_silent(const struct hst_fleet *fleet, const struct hst_member *me
     return outlasting && (has_broken_down || outlasting * (has_finished ? 2 : 4) > peers);
 }
 
+static int64_t reading_length(const struct hst_fleet *fleet, const struct hst_member *member)
+{
+    return HST_MAX(fleet->stretch_ns, member->last_run->run.period_ns);
+}
+
+static int64_t idle_since(const struct hst_fleet *fleet, const struct hst_member *member)
+{
+    int64_t first_ns = HST_MAX(fleet->survey.scan.coverage.start_ns, member->start_ns);
+    return HST_MAX(hst_add(member->busy_ns, reading_length(fleet, member)), first_ns);
+}
+
 /* It stores periods, as a process does whose workers hang, but they have no calls. */
 static bool is_idle(const struct hst_fleet *fleet, const struct hst_member *member)
 {
-    int64_t last_ns = HST_MAX(hst_add(member->busy_ns, fleet->stretch_ns), member->start_ns);
-    int64_t length_ns = HST_MAX(fleet->stretch_ns, member->last_run->run.period_ns);
-    int64_t deadline_ns = hst_saturate((hst_int128)length_ns * IDLE_STRETCHES + last_ns + SKEW_NS);
+    int64_t deadline_ns = hst_saturate((hst_int128)reading_length(fleet, member) * IDLE_STRETCHES +
+                                       idle_since(fleet, member) + SKEW_NS);
     size_t peers = 0;
     size_t working = 0;
     hst_array_each (peer, &fleet->members) {
@@ -65,7 +75,6 @@ static bool is_idle(const struct hst_fleet *fleet, const struct hst_member *memb
 
 bool hst_find_silent(struct hst_fleet *fleet)
 {
-    int64_t first_ns = fleet->survey.scan.coverage.start_ns;
     hst_array_each (each, &fleet->members) {
         const struct hst_member *member = *each;
         struct hst_suspect suspect = {member, HST_SILENT, .since_ns = member->end_ns};
@@ -73,8 +82,7 @@ bool hst_find_silent(struct hst_fleet *fleet)
             if (!is_idle(fleet, member))
                 continue;
             suspect.finding = HST_IDLE;
-            suspect.since_ns = HST_MAX(hst_add(member->busy_ns, fleet->stretch_ns),
-                                       HST_MAX(first_ns, member->start_ns));
+            suspect.since_ns = idle_since(fleet, member);
         }
         if (!hst_array_push(&fleet->suspects, suspect))
             return false;

@@ -88,6 +88,16 @@ static bool has_value(const struct line *line)
     return false;
 }
 
+static bool is_unseen_outcome(const struct hst_task *task, const struct line *line)
+{
+    bool is_unseen = false;
+    hst_array_each (key, &task->grouping.keys)
+        is_unseen |= line->source->type == HST_OP && strcmp(*key, "outcome") == 0;
+    hst_array_each (cell, &line->cells)
+        is_unseen = is_unseen && !hst_op_cell_calls((*cell)->op);
+    return is_unseen;
+}
+
 /* Lines of one name and statistic lie together, since they share a scale. */
 static int compare_lines(const void *left, const void *right, void *keys)
 {
@@ -108,6 +118,8 @@ static bool list_lines(struct trend *trend)
         struct line line = {.source = &trend->sources[i]};
         const struct hst_stats *stats = &line.source->stats;
         while (hst_next_group(&line.source->scan, keys, &line.cells)) {
+            if (is_unseen_outcome(trend->task, &line))
+                continue;
             for (line.stat = stats->items; line.stat < stats->items + stats->count; line.stat++) {
                 if (!has_value(&line))
                     trend->without_value++;
