@@ -1,5 +1,7 @@
 #include "query/task.h"
 
+#include <malloc.h>
+
 static bool is_any(const char *word, const char *name, const char *option, const char *letter)
 {
     return strcmp(word, name) == 0 || strcmp(word, option) == 0 || strcmp(word, letter) == 0;
@@ -7,6 +9,9 @@ static bool is_any(const char *word, const char *name, const char *option, const
 
 int main(int argc, char **argv)
 {
+    /* Else the buffers of each trace block go back to the kernel, to be faulted in again. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
     if (argc < 2) {
         hst_print_overview(stderr);
         return HST_EXIT_ERROR;

@@ -138,6 +138,8 @@ int hst_report_cells(struct hst_task *task, const struct hst_cell_report *report
     int rc = hst_note_unmatched_patterns(task, 1U << report->type);
     if (rc == 0)
         rc = hst_scan(&task->catalog, &request, &scan, &task->err);
+    if (rc == 0 && report->prepare)
+        rc = report->prepare(&scan, report->context);
     if (rc == 0)
         rc = put_cells(task, report, &scan);
     if (rc == 0 && hst_result_rows(&task->result)) {

@@ -10,6 +10,8 @@ struct hst_cell_report {
     bool with_histograms;
     bool needs_timed_call;        /* An op that has none in any cell is left out. */
     bool is_by_series_and_period; /* In place of the task's grouping. */
+    int (*prepare)(const struct hst_scan *scan,
+                   const void *context); /* Before the rows, or NULL. */
     void (*put_rows)(struct hst_task *task, const struct hst_cell *cell, const void *context);
     const void *context;
 };

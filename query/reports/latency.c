@@ -70,9 +70,11 @@ static void estimate(const struct hst_op_cell *op, const struct hst_percentiles 
                      struct hst_figures *out)
 {
     out->count = op->timed.count;
-    out->summary = (struct hst_sample_summary){op->total_ns, op->timed.min, op->timed.max};
+    out->total = op->total_ns;
+    out->min = op->timed.min;
+    out->max = op->timed.max;
     for (size_t i = 0; out->count && i < percentiles->count; i++)
-        out->percentiles_ns[i] = hst_histogram_percentile(&op->timed, percentiles->of[i]);
+        out->percentiles[i] = hst_histogram_percentile(&op->timed, percentiles->of[i]);
 }
 
 /* With --every, a bucket in which a timed op was idle is a row, so that the gap shows. */
@@ -88,7 +90,7 @@ static void put_rows(struct hst_task *task, const struct hst_cell *cell, const v
     if (!figures.count && !task->grouping.every_ns)
         return;
     struct hst_result *result = &task->result;
-    hst_int128 total_ns = figures.summary.total;
+    hst_int128 total_ns = figures.total;
     hst_put_group(task, cell->keys, cell->time_ns);
     hst_put(result, hst_text(cell->name), hst_integer(figures.count), hst_integer(total_ns));
     if (!figures.count) {
@@ -96,32 +98,17 @@ static void put_rows(struct hst_task *task, const struct hst_cell *cell, const v
             hst_put(result, HST_MISSING);
         return;
     }
-    hst_put(result, hst_integer(figures.summary.min),
+    hst_put(result, hst_integer(figures.min),
             hst_integer((total_ns + figures.count / 2) / figures.count));
     for (size_t i = 0; i < percentiles->count; i++)
-        hst_put(result, hst_integer(figures.percentiles_ns[i]));
-    hst_put(result, hst_integer(figures.summary.max));
+        hst_put(result, hst_integer(figures.percentiles[i]));
+    hst_put(result, hst_integer(figures.max));
 }
 
-static int report(struct hst_task *task, const struct question *question)
+static int read_spans(const struct hst_scan *scan, const void *context)
 {
-    return hst_report_cells(task, &(struct hst_cell_report){.type = HST_OP,
-                                                            .what = "timed calls",
-                                                            .with_histograms = true,
-                                                            .needs_timed_call = true,
-                                                            .put_rows = put_rows,
-                                                            .context = question});
-}
-
-static int report_exactly(struct hst_task *task, const struct hst_percentiles *percentiles)
-{
-    struct hst_exact exact = hst_exact_start(task, percentiles);
-    size_t earlier_notes = task->notes.size;
-    int rc = report(task, &(struct question){*percentiles, &exact});
-    if (rc == 0 && (rc = hst_exact_check(&exact)) < 0)
-        task->notes.size = earlier_notes; /* They are about an answer that is not given. */
-    hst_exact_free(&exact);
-    return rc;
+    const struct question *question = context;
+    return question->exact ? hst_exact_read(question->exact, scan) : 0;
 }
 
 static int run(struct hst_task *task)
@@ -131,8 +118,17 @@ static int run(struct hst_task *task)
     if (rc < 0 || (rc = hst_open_stores(task)) < 0)
         return rc;
     declare(task, &question.percentiles);
-    return hst_option_value(task, "exact") ? report_exactly(task, &question.percentiles)
-                                           : report(task, &question);
+    struct hst_exact exact = hst_exact_start(task, &question.percentiles);
+    question.exact = hst_option_value(task, "exact") ? &exact : NULL;
+    rc = hst_report_cells(task, &(struct hst_cell_report){.type = HST_OP,
+                                                          .what = "timed calls",
+                                                          .with_histograms = true,
+                                                          .needs_timed_call = true,
+                                                          .prepare = read_spans,
+                                                          .put_rows = put_rows,
+                                                          .context = &question});
+    hst_exact_free(&exact);
+    return rc;
 }
 
 static const struct hst_option options[] = {

@@ -8,6 +8,7 @@
  */
 #include "store/model/trace_block.h"
 
+#include <endian.h>
 #include <math.h>
 #include <zstd.h>
 
@@ -160,11 +161,27 @@ struct essentials {
     uint64_t series, shape, duration, extras;
 };
 
+/* For a column whose numbers vary in length at random, where a branch on each byte mispredicts. */
+static inline uint64_t read_uneven(struct hst_reader *column)
+{
+    uint64_t word;
+    if (column->end - column->at < (ptrdiff_t)sizeof(word))
+        return hst_read_varint(column);
+    memcpy(&word, column->at, sizeof(word));
+    word = le64toh(word);
+    uint64_t last_bytes = ~word & 0x80808080;
+    if (!last_bytes)
+        return hst_read_varint(column);
+    column->at += __builtin_ctzll(last_bytes) / 8 + 1;
+    word &= last_bytes ^ (last_bytes - 1);
+    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+}
+
 static inline bool read_essentials(struct hst_reader *columns, struct essentials *out)
 {
-    out->series = hst_read_varint(&columns[SERIES]);
+    out->series = read_uneven(&columns[SERIES]);
     out->shape = hst_read_varint(&columns[SHAPE]);
-    out->duration = hst_read_varint(&columns[DURATION]);
+    out->duration = read_uneven(&columns[DURATION]);
     out->extras = columns[EXTRAS].at < columns[EXTRAS].end ? hst_read_varint(&columns[EXTRAS]) : 0;
     return out->series <= UINT32_MAX && out->shape >> SHAPE_DEPTH_SHIFT <= UINT8_MAX &&
            (out->shape & SHAPE_OUTCOME) < HST_OUTCOMES && out->duration <= INT64_MAX &&
@@ -236,7 +253,7 @@ static bool read_event(struct decoding *decoding, struct hst_trace_event *event)
         .duration_ns = (int64_t)read.duration,
     };
     event->start_ns =
-        (int64_t)(time_base(previous, event) + hst_unzigzag(hst_read_varint(&columns[TIME])));
+        (int64_t)(time_base(previous, event) + hst_unzigzag(read_uneven(&columns[TIME])));
     if (read.shape & SHAPE_HAS_ID)
         event->id = read_difference(&columns[ID], &previous->id.value);
     previous->depth = event->depth;

@@ -28,6 +28,11 @@ class Exact(TraceCase):
         self.assertEqual(pick(self.rows("latency", "--exact"), "name", *FIGURES),
                          [(name, *figures(durations[name])) for name in sorted(durations)])
 
+    def test_several_full_blocks(self):
+        self.import_events([span("s", 0, ns) for ns in range(40000)])
+        self.assertEqual(pick(self.rows("latency", "--exact", "s"), *FIGURES),
+                         [figures(range(40000))])
+
     def test_a_span_counts_in_the_bucket_and_the_window_where_it_ends(self):
         ends = [self.random.randrange(1000, 4000) for _ in range(300)]
         self.import_events([span("s", end - end % 997, end) for end in ends], "--period", "1us")

@@ -1,7 +1,7 @@
-/* Exact percentiles, whether the durations are kept or read twice. qsort gives the answers. */
+/* Exact percentiles, whether the scan's histogram is a good hint or not. qsort gives the answers.
+ */
 #include "query/reports/traces/exact.h"
 
-#include "query/reports/traces/narrowing.h"
 #include "store/model/timeline.h"
 #include "tests/unit/stores.h"
 
@@ -35,19 +35,27 @@ static void store_spans(const char *path, const int64_t *durations_ns)
     hst_store_close(run.store);
 }
 
-static struct hst_figures measure(const char *path, size_t room)
+/* With `misleads`, the histogram has as many calls as there are spans, but all of 77 ns. */
+static struct hst_figures measure(const char *path, bool misleads)
 {
     struct hst_task task = {.filter = HST_FILTER_ALL};
+    struct hst_scan scan = {0};
+    struct hst_scan_request request = {HST_OP, &task.filter, &task.grouping,
+                                       .with_histograms = true};
     assert_true(hst_array_push(&task.catalog.paths, path));
     assert_ok(hst_catalog_load(&task.catalog, &err));
+    assert_ok(hst_scan(&task.catalog, &request, &scan, &err));
+    struct hst_cell *cell = scan.cells.items[0];
+    if (misleads) {
+        hst_histogram_clear(&cell->op->timed);
+        assert_int_equal(hst_histogram_add(&cell->op->timed, 77, SPANS), 0);
+    }
     struct hst_exact exact = hst_exact_start(&task, &percentiles);
-    struct hst_op_cell op = {.timed.count = SPANS};
     struct hst_figures figures = {0};
-    exact.room = room;
-    hst_exact_figures(&exact, &(struct hst_cell){.name = "s", .op = &op}, &figures);
-    assert_int_equal(hst_exact_check(&exact), 0);
-    assert_int_equal(exact.stage, room > SPANS ? HST_EXACT_KEEPING : HST_EXACT_NARROWING);
+    assert_int_equal(hst_exact_read(&exact, &scan), 0);
+    hst_exact_figures(&exact, cell, &figures);
     hst_exact_free(&exact);
+    hst_scan_free(&scan);
     hst_catalog_close(&task.catalog);
     hst_arena_free(&task.arena);
     return figures;
@@ -67,18 +75,17 @@ static void check_range(const char *path, int64_t least_ns, int64_t width_ns)
     store_spans(path, durations_ns);
     qsort(durations_ns, SPANS, sizeof(*durations_ns), compare_durations);
 
-    const size_t rooms[] = {1, 2500, SPANS, SPANS + 1};
-    for (size_t i = 0; i < HST_LENGTH(rooms); i++) {
-        struct hst_figures got = measure(path, rooms[i]);
-        assert_true(got.count == SPANS && got.summary.total == total_ns);
-        assert_int_equal(got.summary.min, durations_ns[0]);
-        assert_int_equal(got.summary.max, durations_ns[SPANS - 1]);
+    for (int misleads = 0; misleads < 2; misleads++) {
+        struct hst_figures got = measure(path, misleads);
+        assert_true(got.count == SPANS && got.total == total_ns);
+        assert_int_equal(got.min, durations_ns[0]);
+        assert_int_equal(got.max, durations_ns[SPANS - 1]);
         for (size_t j = 0; j < percentiles.count; j++)
-            assert_int_equal(got.percentiles_ns[j], durations_ns[ranks[j] - 1]);
+            assert_int_equal(got.percentiles[j], durations_ns[ranks[j] - 1]);
     }
 }
 
-static void both_ways_give_the_values_at_the_ranks(void **state UNUSED)
+static void percentiles_are_the_values_at_their_ranks(void **state UNUSED)
 {
     check_range("equal.db", 0, 1);
     check_range("dense.db", 10000, 300);
@@ -86,25 +93,31 @@ static void both_ways_give_the_values_at_the_ranks(void **state UNUSED)
     check_range("wide.db", 0, INT64_MAX / 2);
 }
 
-static void a_second_reading_that_differs_is_noticed(void **state UNUSED)
+static void a_rank_outside_its_bucket_is_no_answer(void **state UNUSED)
 {
-    for (int kept = 0; kept < 4; kept++) {
+    const struct hst_percentiles median = {{50 * HST_PERCENT}, 1};
+    const uint64_t others[] = {10, 1001, 5000};
+    struct hst_histogram hint = {0};
+    assert_int_equal(hst_histogram_add(&hint, 1000, 1), 0);
+    for (size_t i = 0; i < HST_LENGTH(others); i++) {
         struct hst_narrowing narrowing = {0};
-        int64_t value = 0;
-        assert_true(hst_narrowing_count(&narrowing, 1000) && hst_narrowing_count(&narrowing, 1000));
-        assert_true(hst_narrowing_aim(&narrowing, percentiles.of, 1));
-        for (int i = 0; i < kept; i++)
-            hst_narrowing_keep(&narrowing, 1000);
-        assert_int_equal(hst_narrowing_value(&narrowing, 0, &value), kept == 2);
+        struct hst_figures got = {0};
+        assert_true(hst_narrowing_aim(&narrowing, &hint, &median));
+        assert_true(hst_narrowing_add(&narrowing, 1000) &&
+                    hst_narrowing_add(&narrowing, others[i]) &&
+                    hst_narrowing_add(&narrowing, others[i]));
+        assert_int_equal(hst_narrowing_figures(&narrowing, &median, &got), others[i] == 1001);
+        assert_int_equal(got.percentiles[0], others[i] == 1001 ? 1001 : 0);
         hst_narrowing_free(&narrowing);
     }
+    hst_histogram_free(&hint);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        scratch_test(both_ways_give_the_values_at_the_ranks),
-        cmocka_unit_test(a_second_reading_that_differs_is_noticed),
+        scratch_test(percentiles_are_the_values_at_their_ranks),
+        cmocka_unit_test(a_rank_outside_its_bucket_is_no_answer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,13 +3,14 @@
 #include "query/output/spelling.h"
 #include "query/reports/grouped.h"
 #include "query/reports/traces/lanes.h"
-#include "query/reports/traces/narrowing.h"
 #include "store/base/calendar.h"
 #include "store/read/details.h"
 
+#include <pthread.h>
+
 #define EDGE_NS HST_MS
 
-enum { DURATIONS_KEPT = 8 << 20 };
+enum { RECOUNTS_MAX = 3, SPANS_WORTH_A_THREAD = 16384 };
 
 struct name_tally {
     struct hst_group group;
@@ -17,15 +18,15 @@ struct name_tally {
     int64_t near_edge; /* See (2). */
 };
 
-struct sample_group {
+struct span_group {
     struct hst_group group;
-    struct hst_sample sample;
     struct hst_narrowing narrowing;
+    struct hst_histogram own_histogram;
 };
 
 /* Where a series' spans went last, which spares most of them a search. */
 struct shortcut {
-    struct sample_group *group;
+    struct span_group *group;
     int64_t period;
 };
 
@@ -33,8 +34,7 @@ struct reading {
     struct hst_task *task;
     struct hst_exact *exact;
     struct hst_trace_reader reader;
-    struct shortcut (*shortcuts)[HST_OUTCOMES];
-    int64_t *last_period; /* The first reading finds it, and the second stops there. */
+    struct shortcut *shortcuts; /* By outcome, then by series. */
 
     /* Of a run that a recorder timed. */
     hst_period_list periods; /* Latest first. */
@@ -48,57 +48,36 @@ static struct name_tally *tally_of(struct hst_exact *exact, const char *name)
     return hst_groups_get(&exact->names);
 }
 
-static struct sample_group *find_group(struct reading *reading, const struct hst_series *series,
-                                       int outcome, const struct hst_slice *period)
+static struct span_group *find_group(struct reading *reading, const struct hst_series *series,
+                                     int outcome, const struct hst_slice *period)
 {
     const struct hst_grouping *grouping = &reading->task->grouping;
-    struct hst_groups *samples = &reading->exact->groups;
+    struct hst_groups *groups = &reading->exact->groups;
     struct hst_subject subject = {&reading->reader.run->run, series, outcome};
     int64_t every_ns = grouping->every_ns;
-    hst_groups_begin(samples, every_ns ? hst_time_bucket(period->start_ns, every_ns) : 0);
-    hst_groups_add_key(samples, series->name);
-    hst_groups_add_subject(samples, grouping, &subject, period->period);
-    return hst_groups_get(samples);
+    hst_groups_begin(groups, every_ns ? hst_time_bucket(period->start_ns, every_ns) : 0);
+    hst_groups_add_key(groups, series->name);
+    hst_groups_add_subject(groups, grouping, &subject, period->period);
+    return hst_groups_get(groups);
 }
 
-static bool count_in_place_of_keeping(struct hst_exact *exact)
-{
-    bool kept = true;
-    exact->stage = HST_EXACT_COUNTING;
-    hst_array_each (item, &exact->groups.items) {
-        struct sample_group *group = *item;
-        hst_array_each (value, &group->sample.values)
-            kept = kept && hst_narrowing_count(&group->narrowing, *value);
-        hst_array_free(&group->sample.values);
-    }
-    return kept;
-}
-
-static inline bool add_duration(struct hst_exact *exact, struct sample_group *group, int64_t ns)
-{
-    if (exact->stage == HST_EXACT_KEEPING)
-        return hst_array_push(&group->sample.values, ns) &&
-               (--exact->room || count_in_place_of_keeping(exact));
-    if (exact->stage == HST_EXACT_COUNTING)
-        return hst_narrowing_count(&group->narrowing, ns);
-    hst_narrowing_keep(&group->narrowing, ns);
-    return true;
-}
-
-static inline bool add_span(struct reading *reading, const struct hst_span_duration *span,
-                            const struct hst_slice *period)
+__attribute__((always_inline)) static inline bool add_span(struct reading *reading,
+                                                           const struct hst_span_duration *span,
+                                                           const struct hst_slice *period)
 {
     const struct hst_stored_series *series = hst_trace_series(&reading->reader, span->series);
+    const hst_series_list *all = &reading->reader.series;
     struct shortcut *shortcut =
-        &reading->shortcuts[series - reading->reader.series.items][span->outcome];
+        reading->shortcuts + span->outcome * all->count + (series - all->items);
     if (!shortcut->group || shortcut->period != period->period) {
-        if (reading->exact->stage == HST_EXACT_NARROWING && period->period > *reading->last_period)
-            return true;
-        *reading->last_period = HST_MAX(*reading->last_period, period->period);
         *shortcut = (struct shortcut){find_group(reading, &series->series, span->outcome, period),
                                       period->period};
+        if (!shortcut->group)
+            return false;
     }
-    return shortcut->group && add_duration(reading->exact, shortcut->group, span->duration_ns);
+    if (reading->exact->is_counting)
+        return hst_histogram_add(&shortcut->group->own_histogram, span->duration_ns, 1) == 0;
+    return hst_narrowing_add(&shortcut->group->narrowing, (uint64_t)span->duration_ns);
 }
 
 static struct hst_slice period_of_block(const struct hst_stored_block *block)
@@ -107,13 +86,45 @@ static struct hst_slice period_of_block(const struct hst_stored_block *block)
         .period = block->period, .start_ns = block->period_start_ns.value, .end_ns = INT64_MAX};
 }
 
-static bool add_durations(struct reading *reading)
+struct batch {
+    struct reading *reading;
+    struct hst_slice period;
+    hst_span_durations durations;
+    bool has_failed;
+};
+
+static void *add_batch(void *argument)
 {
-    struct hst_slice period = period_of_block(&reading->reader.block);
-    hst_array_each (span, &reading->reader.durations)
-        if (!add_span(reading, span, &period))
-            return false;
-    return true;
+    struct batch *batch = argument;
+    const struct batch own = *batch;
+    hst_array_each (span, &own.durations)
+        if (!add_span(own.reading, span, &own.period))
+            batch->has_failed = true;
+    return NULL;
+}
+
+/* A large block's durations are added on another thread, while the next block is unpacked. */
+static int read_durations(struct reading *reading)
+{
+    struct hst_trace_reader *reader = &reading->reader;
+    struct batch batch = {.reading = reading};
+    int rc = hst_trace_next(reader, &reading->task->err);
+    while (rc > 0 && !batch.has_failed) {
+        hst_span_durations used = batch.durations;
+        batch.durations = reader->durations;
+        batch.period = period_of_block(&reader->block);
+        reader->durations = used;
+        pthread_t thread;
+        bool is_apart = batch.durations.count >= SPANS_WORTH_A_THREAD &&
+                        pthread_create(&thread, NULL, add_batch, &batch) == 0;
+        if (!is_apart)
+            add_batch(&batch);
+        rc = hst_trace_next(reader, &reading->task->err);
+        if (is_apart)
+            pthread_join(thread, NULL);
+    }
+    hst_array_free(&batch.durations);
+    return batch.has_failed ? hst_fail_memory(&reading->task->err) : rc;
 }
 
 static int compare_latest_first(const void *left, const void *right)
@@ -149,7 +160,7 @@ static bool add_recorded_spans(struct reading *reading)
                                       : NULL;
     hst_array_each (span, &reading->reader.events) {
         const struct hst_slice *period = own ?: &rolled_up;
-        if (reading->exact->stage != HST_EXACT_NARROWING && !count_if_near_edge(reading, span))
+        if (!count_if_near_edge(reading, span))
             return false;
         if (own && hst_event_end_ns(span) > own->end_ns) {
             if (own > periods->items)
@@ -185,15 +196,18 @@ static bool find_edges(struct reading *reading, const struct hst_run *run,
     return kept;
 }
 
-static int read_blocks(struct reading *reading, bool (*add)(struct reading *))
+static int read_blocks(struct reading *reading, bool needs_times)
 {
     struct hst_error *err = &reading->task->err;
-    reading->shortcuts = calloc(reading->reader.series.count + 1, sizeof(*reading->shortcuts));
+    reading->shortcuts =
+        calloc(reading->reader.series.count * HST_OUTCOMES + 1, sizeof(*reading->shortcuts));
     if (!reading->shortcuts)
         return hst_fail_memory(err);
+    if (!needs_times)
+        return read_durations(reading);
     int rc;
     while ((rc = hst_trace_next(&reading->reader, err)) > 0)
-        if (!add(reading))
+        if (!add_recorded_spans(reading))
             return hst_fail_memory(err);
     return rc;
 }
@@ -208,10 +222,10 @@ static bool is_cut(const struct hst_task *task, const struct hst_run *run)
            task->filter.since_ns > INT64_MIN || task->filter.until_ns < INT64_MAX;
 }
 
-static int read_run(struct hst_exact *exact, const struct hst_stored_run *run, int64_t *last_period)
+static int read_run(struct hst_exact *exact, const struct hst_stored_run *run)
 {
     struct hst_task *task = exact->task;
-    struct reading reading = {.task = task, .exact = exact, .last_period = last_period};
+    struct reading reading = {.task = task, .exact = exact};
     struct hst_filter filter = task->filter;
     struct hst_trace_request request = {&filter, HST_TRACE_DURATIONS, 1U << HST_EVENT_SPAN, true};
     bool needs_times = hst_is_recorded(&run->run) && is_cut(task, &run->run);
@@ -225,7 +239,7 @@ static int read_run(struct hst_exact *exact, const struct hst_stored_run *run, i
     if (rc == 0)
         rc = hst_trace_open(&task->catalog, run, &request, &reading.reader, &task->err);
     if (rc == 0)
-        rc = read_blocks(&reading, needs_times ? add_recorded_spans : add_durations);
+        rc = read_blocks(&reading, needs_times);
     hst_trace_close(&reading.reader);
     free(reading.shortcuts);
     hst_array_free(&reading.periods);
@@ -233,88 +247,30 @@ static int read_run(struct hst_exact *exact, const struct hst_stored_run *run, i
     return rc;
 }
 
-static int read_runs(struct hst_exact *exact, int64_t *last_periods)
+static int read_runs(struct hst_exact *exact)
 {
-    const struct hst_task *task = exact->task;
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < task->catalog.runs.count; i++)
-        if (hst_filter_may_match_run(&task->filter, &task->catalog.runs.items[i]->run))
-            rc = read_run(exact, task->catalog.runs.items[i], &last_periods[i]);
+    hst_array_each (run, &exact->task->catalog.runs)
+        if (rc == 0 && hst_filter_may_match_run(&exact->task->filter, &(*run)->run))
+            rc = read_run(exact, *run);
     return rc;
-}
-
-static int read_spans(struct hst_exact *exact)
-{
-    struct hst_task *task = exact->task;
-    int64_t *last_periods =
-        hst_arena_alloc(&task->arena, task->catalog.runs.count * sizeof(int64_t));
-    exact->stage = HST_EXACT_KEEPING;
-    int rc = last_periods ? read_runs(exact, last_periods) : hst_fail_memory(&task->err);
-    if (rc < 0 || exact->stage == HST_EXACT_KEEPING)
-        return rc;
-    hst_array_each (group, &exact->groups.items)
-        if (!hst_narrowing_aim(&((struct sample_group *)*group)->narrowing, exact->percentiles->of,
-                               exact->percentiles->count))
-            return hst_fail_memory(&task->err);
-    exact->stage = HST_EXACT_NARROWING;
-    return read_runs(exact, last_periods);
 }
 
 struct hst_exact hst_exact_start(struct hst_task *task, const struct hst_percentiles *percentiles)
 {
     return (struct hst_exact){.task = task,
                               .percentiles = percentiles,
-                              .room = DURATIONS_KEPT,
-                              .groups.item_size = sizeof(struct sample_group),
+                              .groups.item_size = sizeof(struct span_group),
                               .names.item_size = sizeof(struct name_tally)};
 }
 
-static void measure_sample(const struct hst_percentiles *percentiles, struct hst_sample *sample,
-                           struct hst_figures *out)
+static struct span_group *group_of_cell(struct hst_exact *exact, const struct hst_cell *cell)
 {
-    size_t count = sample->values.count;
-    out->count = count;
-    out->summary = hst_sample_summarise(sample);
-    for (size_t i = 0; count && i < percentiles->count; i++)
-        out->percentiles_ns[i] =
-            hst_sample_at(sample, hst_place_of_percentile(count, percentiles->of[i]));
-}
-
-static int measure_narrowed(struct hst_narrowing *narrowing, struct hst_figures *out,
-                            struct hst_error *err)
-{
-    const struct hst_histogram *all = &narrowing->histogram;
-    out->count = all->count;
-    out->summary = (struct hst_sample_summary){narrowing->total, all->min, all->max};
-    for (size_t i = 0; i < narrowing->buckets.count; i++)
-        if (!hst_narrowing_value(narrowing, i, &out->percentiles_ns[i]))
-            return hst_fail(err, HST_EBUSY, "spans were evicted while --exact read them");
-    return 0;
-}
-
-void hst_exact_figures(struct hst_exact *exact, const struct hst_cell *cell,
-                       struct hst_figures *out)
-{
-    if (exact->stage == HST_EXACT_UNREAD)
-        exact->rc = read_spans(exact);
-    if (exact->rc < 0)
-        return;
     hst_groups_begin(&exact->groups, exact->task->grouping.every_ns ? cell->time_ns : 0);
     hst_groups_add_key(&exact->groups, cell->name);
     for (size_t i = 0; i < exact->task->grouping.keys.count; i++)
         hst_groups_add_key(&exact->groups, cell->keys[i]);
-    struct sample_group *group = hst_groups_get(&exact->groups);
-    struct name_tally *name = tally_of(exact, cell->name);
-    if (!group || !name) {
-        exact->rc = hst_fail_memory(&exact->task->err);
-        return;
-    }
-    if (exact->stage == HST_EXACT_KEEPING)
-        measure_sample(exact->percentiles, &group->sample, out);
-    else
-        exact->rc = measure_narrowed(&group->narrowing, out, &exact->task->err);
-    name->calls += cell->op->timed.count;
-    name->spans += out->count;
+    return hst_groups_get(&exact->groups);
 }
 
 static const char *cause_of_missing_spans(struct hst_task *task, const struct name_tally *worst)
@@ -334,11 +290,16 @@ static const char *cause_of_missing_spans(struct hst_task *task, const struct na
            "Ask for a window without them";
 }
 
-int hst_exact_check(struct hst_exact *exact)
+static int check_counts(struct hst_exact *exact)
 {
     struct hst_task *task = exact->task;
-    if (exact->rc < 0)
-        return exact->rc;
+    hst_array_each (item, &exact->groups.items) {
+        const struct span_group *group = *item;
+        struct name_tally *name = tally_of(exact, group->group.keys[0]);
+        if (!name)
+            return hst_fail_memory(&task->err);
+        name->spans += group->narrowing.count;
+    }
     hst_int128 calls = 0;
     hst_int128 missing = 0;
     const struct name_tally *worst = NULL;
@@ -362,12 +323,65 @@ int hst_exact_check(struct hst_exact *exact)
                     cause);
 }
 
+static bool has_every_rank(struct hst_exact *exact)
+{
+    struct hst_figures figures;
+    hst_array_each (group, &exact->groups.items)
+        if (!hst_narrowing_figures(&((struct span_group *)*group)->narrowing, exact->percentiles,
+                                   &figures))
+            return false;
+    return true;
+}
+
+static int recount(struct hst_exact *exact)
+{
+    exact->is_counting = true;
+    int rc = read_runs(exact);
+    exact->is_counting = false;
+    hst_array_each (item, &exact->groups.items) {
+        struct span_group *group = *item;
+        if (!hst_narrowing_aim(&group->narrowing, &group->own_histogram, exact->percentiles))
+            rc = hst_fail_memory(&exact->task->err);
+        hst_histogram_clear(&group->own_histogram);
+    }
+    return rc < 0 ? rc : read_runs(exact);
+}
+
+int hst_exact_read(struct hst_exact *exact, const struct hst_scan *scan)
+{
+    hst_array_each (cell, &scan->cells) {
+        struct span_group *group = group_of_cell(exact, *cell);
+        struct name_tally *name = tally_of(exact, (*cell)->name);
+        if (!group || !name ||
+            !hst_narrowing_aim(&group->narrowing, &(*cell)->op->timed, exact->percentiles))
+            return hst_fail_memory(&exact->task->err);
+        name->calls += (*cell)->op->timed.count;
+    }
+    int rc = scan->cells.count ? read_runs(exact) : 0;
+    if (rc == 0)
+        rc = check_counts(exact);
+    for (int recounts = 0; rc == 0 && !has_every_rank(exact); recounts++)
+        rc = recounts < RECOUNTS_MAX
+                 ? recount(exact)
+                 : hst_fail(&exact->task->err, HST_EBUSY,
+                            "the spans keep changing while --exact reads them; give --until");
+    return rc;
+}
+
+void hst_exact_figures(struct hst_exact *exact, const struct hst_cell *cell,
+                       struct hst_figures *out)
+{
+    struct span_group *group = group_of_cell(exact, cell);
+    if (group)
+        hst_narrowing_figures(&group->narrowing, exact->percentiles, out);
+}
+
 void hst_exact_free(struct hst_exact *exact)
 {
     hst_array_each (item, &exact->groups.items) {
-        struct sample_group *group = *item;
-        hst_array_free(&group->sample.values);
+        struct span_group *group = *item;
         hst_narrowing_free(&group->narrowing);
+        hst_histogram_free(&group->own_histogram);
     }
     hst_groups_free(&exact->groups);
     hst_groups_free(&exact->names);

@@ -1,82 +1,102 @@
 #include "query/reports/traces/narrowing.h"
 
-struct hst_rank_bucket {
-    int64_t lowest;
-    uint64_t width, expected, seen;
-    size_t place;           /* Of the rank, among the bucket's values. */
-    struct hst_sample kept; /* The values, or their counts if `width` is less than `expected`. */
+struct hst_aim {
+    uint32_t bucket; /* Counted from the first. */
+    uint64_t lowest, width;
+    hst_numbers values;
+    uint64_t *counts; /* In place of the values, or NULL. */
 };
 
-bool hst_narrowing_count(struct hst_narrowing *narrowing, int64_t value)
+/* Of the nearest rank, from 0. */
+static uint64_t place_of(hst_int128 count, int64_t percentile)
 {
-    narrowing->total += value;
-    return hst_histogram_add(&narrowing->histogram, value, 1) == 0;
+    const hst_int128 whole = (hst_int128)100 * HST_PERCENT;
+    uint64_t rank = (uint64_t)((count * percentile + whole - 1) / whole);
+    return HST_MAX(rank, 1) - 1;
 }
 
-static struct hst_rank_bucket find_bucket(const struct hst_histogram *histogram, size_t place)
+/* The index of the count that holds that place, which must be less than their sum. */
+static size_t count_off(const uint64_t *counts, uint64_t place)
 {
-    uint32_t at = 0;
-    while (place >= histogram->buckets[at])
-        place -= histogram->buckets[at++];
-    int64_t lowest = hst_bucket_lowest(histogram->first + at);
-    return (struct hst_rank_bucket){
-        .lowest = lowest,
-        .width = (uint64_t)(hst_bucket_highest(histogram->first + at) - lowest) + 1,
-        .expected = histogram->buckets[at],
-        .place = place,
-    };
+    size_t at = 0;
+    while (place >= counts[at])
+        place -= counts[at++];
+    return at;
 }
 
-bool hst_narrowing_aim(struct hst_narrowing *narrowing, const int64_t *percentiles, size_t count)
+static bool add_aim(struct hst_narrowing *narrowing, const struct hst_histogram *hint,
+                    uint64_t place)
 {
-    const struct hst_histogram *histogram = &narrowing->histogram;
-    for (size_t i = 0; histogram->count && i < count; i++) {
-        size_t place = hst_place_of_percentile((size_t)histogram->count, percentiles[i]);
-        struct hst_rank_bucket bucket = find_bucket(histogram, place);
-        size_t size = HST_MIN(bucket.width, bucket.expected);
-        bucket.kept.values.items = calloc(size, sizeof(int64_t));
-        bucket.kept.values.count = bucket.kept.values.capacity = size;
-        if (!bucket.kept.values.items || !hst_array_push(&narrowing->buckets, bucket)) {
-            free(bucket.kept.values.items);
-            return false;
-        }
-    }
-    return true;
-}
-
-void hst_narrowing_keep(struct hst_narrowing *narrowing, int64_t value)
-{
-    hst_array_each (bucket, &narrowing->buckets) {
-        uint64_t offset = (uint64_t)(value - bucket->lowest);
-        if (offset >= bucket->width || bucket->seen++ >= bucket->expected)
-            continue;
-        if (bucket->width < bucket->expected)
-            bucket->kept.values.items[offset]++;
-        else
-            bucket->kept.values.items[bucket->seen - 1] = value;
-    }
-}
-
-bool hst_narrowing_value(struct hst_narrowing *narrowing, size_t percentile, int64_t *out)
-{
-    struct hst_rank_bucket *bucket = &narrowing->buckets.items[percentile];
-    if (bucket->seen != bucket->expected)
+    struct hst_aim aim = {.bucket = (uint32_t)count_off(hint->buckets, place)};
+    aim.lowest = (uint64_t)hst_bucket_lowest(hint->first + aim.bucket);
+    aim.width = (uint64_t)hst_bucket_highest(hint->first + aim.bucket) - aim.lowest + 1;
+    narrowing->buckets[aim.bucket] = 1;
+    if (aim.width < hint->buckets[aim.bucket] &&
+        !(aim.counts = calloc(aim.width, sizeof(uint64_t))))
         return false;
-    if (bucket->width >= bucket->expected) {
-        *out = hst_sample_at(&bucket->kept, bucket->place);
+    if (hst_array_push(&narrowing->aims, aim))
         return true;
-    }
-    int64_t offset = 0;
-    for (int64_t left = (int64_t)bucket->place; left >= bucket->kept.values.items[offset];)
-        left -= bucket->kept.values.items[offset++];
-    *out = bucket->lowest + offset;
+    free(aim.counts);
+    return false;
+}
+
+bool hst_narrowing_aim(struct hst_narrowing *narrowing, const struct hst_histogram *hint,
+                       const struct hst_percentiles *percentiles)
+{
+    hst_narrowing_free(narrowing);
+    if (!hint->count || hint->count > INT64_MAX)
+        return true;
+    narrowing->buckets = calloc(hint->end - hint->first, sizeof(*narrowing->buckets));
+    if (!narrowing->buckets)
+        return false;
+    narrowing->first = hint->first;
+    narrowing->size = hint->end - hint->first;
+    for (size_t i = 0; i < percentiles->count; i++)
+        if (!add_aim(narrowing, hint, place_of(hint->count, percentiles->of[i])))
+            return false;
     return true;
+}
+
+bool hst_narrowing_keep(struct hst_narrowing *narrowing, uint64_t value)
+{
+    hst_array_each (aim, &narrowing->aims) {
+        if (value - aim->lowest >= aim->width)
+            continue;
+        if (aim->counts)
+            aim->counts[value - aim->lowest]++;
+        else if (!hst_array_push(&aim->values, (int64_t)value))
+            return false;
+    }
+    return true;
+}
+
+bool hst_narrowing_figures(struct hst_narrowing *narrowing,
+                           const struct hst_percentiles *percentiles, struct hst_figures *out)
+{
+    out->count = narrowing->count;
+    out->total = (hst_int128)narrowing->total;
+    out->min = (int64_t)~narrowing->min_inverted;
+    out->max = (int64_t)narrowing->max;
+    for (size_t i = 0; out->count && i < narrowing->aims.count; i++) {
+        struct hst_aim *aim = &narrowing->aims.items[i];
+        uint64_t place = place_of(out->count, percentiles->of[i]) - narrowing->too_low;
+        for (uint32_t lower = 0; lower < aim->bucket; lower++)
+            place -= narrowing->buckets[lower] / 2;
+        if (place >= narrowing->buckets[aim->bucket] / 2) /* One that lies lower has wrapped. */
+            return false;
+        out->percentiles[i] = aim->counts ? (int64_t)(aim->lowest + count_off(aim->counts, place))
+                                          : hst_select(&aim->values, place);
+    }
+    return !out->count || narrowing->aims.count;
 }
 
 void hst_narrowing_free(struct hst_narrowing *narrowing)
 {
-    hst_array_each (bucket, &narrowing->buckets)
-        hst_array_free(&bucket->kept.values);
-    hst_array_free(&narrowing->buckets);
-    hst_histogram_free(&narrowing->histogram);
+    hst_array_each (aim, &narrowing->aims) {
+        hst_array_free(&aim->values);
+        free(aim->counts);
+    }
+    hst_array_free(&narrowing->aims);
+    free(narrowing->buckets);
+    *narrowing = (struct hst_narrowing){0};
 }

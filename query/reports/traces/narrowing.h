@@ -1,26 +1,60 @@
 /*
- * Exact percentiles of more values than may be kept, from two readings of them.
+ * Exact percentiles of more values than may be kept.
  *
- * (1) The first reading fills a histogram, which says in which bucket each rank lies.
- * (2) The second keeps only what falls into those buckets: the values, or a count for each value
- *     that the bucket can hold, whichever is less.
+ * (1) A histogram says in which bucket each rank should lie. Only what falls into those buckets is
+ *     kept: the values, or a count for each value that the bucket can hold, whichever is less.
+ * (2) The histogram is only a hint. The values of every bucket are counted, so an answer is right
+ *     for the values that were added, or else is not given.
  */
 #pragma once
 
-#include "query/reports/traces/sample.h"
+#include "query/reports/traces/selection.h"
 #include "store/model/histogram.h"
 
-/* All zeros has no values. */
-struct hst_narrowing {
-    struct hst_histogram histogram;
-    hst_int128 total;
-    HST_ARRAY(struct hst_rank_bucket) buckets; /* One for each percentile. */
+enum { HST_PERCENTILES_MAX = 64 };
+
+struct hst_percentiles {
+    int64_t of[HST_PERCENTILES_MAX];
+    size_t count;
 };
 
-/* These are false if out of memory. Values are not negative. */
-bool hst_narrowing_count(struct hst_narrowing *narrowing, int64_t value);
-bool hst_narrowing_aim(struct hst_narrowing *narrowing, const int64_t *percentiles, size_t count);
-void hst_narrowing_keep(struct hst_narrowing *narrowing, int64_t value);
-/* Of the percentile with that place in the list. False if the two readings differed. */
-bool hst_narrowing_value(struct hst_narrowing *narrowing, size_t percentile, int64_t *out);
+/* With a count of 0 the rest means nothing. */
+struct hst_figures {
+    hst_int128 count, total;
+    int64_t min, max;
+    int64_t percentiles[HST_PERCENTILES_MAX];
+};
+
+/* All zeros has no values, and is aimed at nothing. */
+struct hst_narrowing {
+    hst_uint128 total;
+    uint64_t count, max, min_inverted;
+    uint64_t *buckets; /* Twice the count, and 1 more where it is aimed at. */
+    uint32_t first, size;
+    uint64_t too_low;               /* Values below the first bucket. */
+    HST_ARRAY(struct hst_aim) aims; /* One for each percentile. */
+};
+
+/* Forgets all values. These are false if out of memory. */
+bool hst_narrowing_aim(struct hst_narrowing *narrowing, const struct hst_histogram *hint,
+                       const struct hst_percentiles *percentiles);
+bool hst_narrowing_keep(struct hst_narrowing *narrowing, uint64_t value);
+
+static inline bool hst_narrowing_add(struct hst_narrowing *narrowing, uint64_t value)
+{
+    narrowing->count++;
+    narrowing->total += value;
+    narrowing->max = HST_MAX(narrowing->max, value);
+    narrowing->min_inverted = HST_MAX(narrowing->min_inverted, ~value);
+    uint32_t bucket = hst_bucket_of(value);
+    if (bucket - narrowing->first < narrowing->size)
+        return !((narrowing->buckets[bucket - narrowing->first] += 2) & 1) ||
+               hst_narrowing_keep(narrowing, value);
+    narrowing->too_low += bucket < narrowing->first;
+    return true;
+}
+
+/* False if a rank lies outside the bucket that was aimed at. */
+bool hst_narrowing_figures(struct hst_narrowing *narrowing,
+                           const struct hst_percentiles *percentiles, struct hst_figures *out);
 void hst_narrowing_free(struct hst_narrowing *narrowing);

@@ -9,11 +9,10 @@ bool hst_shortlist_offer(struct hst_shortlist *list, const struct hst_task *task
     if (!hst_shortlist_admits(list, score))
         return false;
     size_t limit = (size_t)task->limit.value;
-    struct hst_sample *scores = &list->scores;
-    if (hst_array_push(&scores->values, score) && scores->values.count / 2 > limit + SPARE_SCORES) {
-        list->worst = hst_present(hst_sample_at(scores, limit - 1));
-        scores->values.count = limit;
-        scores->settled = 0;
+    hst_numbers *scores = &list->scores;
+    if (hst_array_push(scores, score) && scores->count / 2 > limit + SPARE_SCORES) {
+        list->worst = hst_present(hst_select(scores, limit - 1));
+        scores->count = limit;
     }
     return true;
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "query/reports/traces/sample.h"
+#include "query/reports/traces/selection.h"
 #include "query/task.h"
 
 /* All zeros has seen no score. */
 struct hst_shortlist {
-    struct hst_sample scores;
+    hst_numbers scores;
     struct hst_optional worst; /* No row with a higher score will be shown. */
 };
 

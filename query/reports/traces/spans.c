@@ -276,7 +276,7 @@ static int run(struct hst_task *task)
                  (size_t)listing.walk.events);
     hst_walk_free(&listing.walk);
     hst_array_free(&listing.places);
-    hst_array_free(&listing.shortlist.scores.values);
+    hst_array_free(&listing.shortlist.scores);
     return rc;
 }
 

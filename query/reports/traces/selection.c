@@ -1,17 +1,4 @@
-#include "query/reports/traces/sample.h"
-
-#include "store/model/histogram.h"
-
-struct hst_sample_summary hst_sample_summarise(const struct hst_sample *sample)
-{
-    struct hst_sample_summary summary = {.min = INT64_MAX, .max = INT64_MIN};
-    hst_array_each (value, &sample->values) {
-        summary.total += *value;
-        summary.min = HST_MIN(summary.min, *value);
-        summary.max = HST_MAX(summary.max, *value);
-    }
-    return summary;
-}
+#include "query/reports/traces/selection.h"
 
 /* Moves the values up to `limit` to the front, and returns where they end. It has no branch to
  * mispredict. */
@@ -46,19 +33,8 @@ static void select_place(int64_t *values, size_t from, size_t to, size_t place)
     }
 }
 
-size_t hst_place_of_percentile(size_t count, int64_t percentile)
+int64_t hst_select(hst_numbers *numbers, size_t place)
 {
-    const hst_int128 whole = (hst_int128)100 * HST_PERCENT;
-    size_t rank = (size_t)(((hst_int128)count * percentile + whole - 1) / whole);
-    return HST_MAX(rank, 1) - 1;
-}
-
-int64_t hst_sample_at(struct hst_sample *sample, size_t place)
-{
-    if (place >= sample->settled)
-        select_place(sample->values.items, sample->settled, sample->values.count, place);
-    else
-        select_place(sample->values.items, 0, sample->settled, place);
-    sample->settled = place;
-    return sample->values.items[place];
+    select_place(numbers->items, 0, numbers->count, place);
+    return numbers->items[place];
 }
