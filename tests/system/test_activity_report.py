@@ -1,12 +1,15 @@
 """The reports activity and queues, against sums taken here a nanosecond at a time."""
 
 import collections
+import json
+import time
 import unittest
 
 from support import SOAK, pick
 from traces import TraceCase, moment, offset_of, span
 from tracing import HIT, MISS, POP, PUSH, SIZE
 
+API, KERNEL, COMM, ON_DEVICE = 1, 2, 8, 1
 CATEGORIES = {"gemm": "kernel", "ncclAllReduce": "kernel", "copy": "gpu_memcpy"}
 
 
@@ -87,6 +90,27 @@ class Activity(TraceCase):
         self.assertEqual(pick(self.rows("activity"), *columns), [(80, 200, 1)])
         self.import_events([span("all", 0, 200), work("gemm", 10, 30)], "--label", "rank=1")
         self.assertEqual(pick(self.rows("activity", "--by", "device"), *columns), [(100, 400, 1)])
+
+    def test_recorded_activity_in_any_order(self):
+        host = self.recording_host()
+        now = time.time_ns()
+        for kind, name, start, end, *more in (
+                (KERNEL, "gemm", 300, 500, "flags", ON_DEVICE, "device", 2, "stream", 7),
+                (COMM, "allreduce", 400, 900, "flags", ON_DEVICE, "device", 2, "stream", 8),
+                (API, "launch", 0, 50)):
+            host.activity("kind", kind, "name", name, "start", now + start, "end", now + end,
+                          "correlation", 5, *more)
+        host.finish()
+        self.assertEqual(pick(self.rows("activity"), "device", "stream", "kind", "busy_ns",
+                              "exposed_ns", "max_delay_ns"),
+                         [(2, 7, "kernel", 200, None, 300), (2, 8, "comm", 500, 400, 400)])
+        lanes = json.loads(self.export("lanes", "--where", "device=2"))["lanes"]
+        self.assertEqual(pick(lanes, "process", "track"),
+                         [("device 2", "stream 7"), ("device 2", "stream 8")])
+        self.hindstat("import", "-", "-d", "copy.db", stdin=self.export("chrome"))
+        columns = ("device", "stream", "kind", "busy_ns", "exposed_ns", "max_delay_ns")
+        self.assertEqual(pick(self.rows("activity", "-d", "copy.db"), *columns),
+                         pick(self.rows("activity"), *columns))
 
     def test_no_activity_is_no_data_and_endless_rows_are_refused(self):
         self.import_events([span("cpu", 0, 10**12)])

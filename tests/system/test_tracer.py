@@ -176,7 +176,8 @@ class Endings(TracerCase):
         self.assertIn("closed the trace sim", self.hindstat("latency").stderr)
         self.assertEqual(self.sql("SELECT state FROM runs"), [("died",)])
         self.assertEqual(self.events("type, ts_ns - ZERO"),
-                         [("flow_start", 10), ("flow_end", 20), ("span", 20), ("size", 40)])
+                         [("flow_start", 10), ("unfinished", 10), ("flow_end", 20), ("span", 20),
+                          ("size", 40)])
         self.assertEqual(pick(self.report("spans", "outer"), "duration_ns", "outcome"),
                          [("30", "unfinished")])
         self.assertEqual(self.claims(), [])

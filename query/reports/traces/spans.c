@@ -11,7 +11,7 @@
 
 #include <errno.h>
 
-enum { PLACES_MAX = 1 << 16 };
+enum { PLACES_MAX = 1 << 16, ROWS_MAX = 4000000 };
 
 static const struct hst_column columns[] = {
     {"time", HST_TIME, .help = "when it began", .is_fine = true},
@@ -148,6 +148,7 @@ static int find_places(struct listing *listing, const struct hst_stored_run *run
 {
     struct hst_walk *walk = &listing->walk;
     struct hst_walk_request request = {listing->request.types, .with_texts = listing->id_text};
+    struct hst_optional limit = listing->task->limit;
     listing->places.count = 0;
     listing->has_too_many_places = false;
     listing->extent = (struct hst_interval){INT64_MAX, INT64_MIN};
@@ -156,6 +157,10 @@ static int find_places(struct listing *listing, const struct hst_stored_run *run
         if (!is_chosen(listing))
             continue;
         hst_walk_count(walk);
+        if (walk->events > ROWS_MAX && (!limit.present || limit.value > ROWS_MAX))
+            return hst_fail(&listing->task->err, HST_EINVAL,
+                            "the answer passes the limit of 4 million rows; choose fewer spans, "
+                            "give --limit, or use `hindstat export`");
         if (listing->score < BY_SELF &&
             !hst_shortlist_offer(&listing->shortlist, listing->task, early_score(listing)))
             continue;
