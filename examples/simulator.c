@@ -50,7 +50,7 @@ static struct chip build_chip(void)
     hst_process *control = hst_tracer_add_process(chip.tracer, "control", 0);
     chip.scheduler = hst_process_add_track(control, "scheduler", NULL, 0);
     for (int i = 0; i < CORES; i++) {
-        char name[16];
+        char name[24];
         snprintf(name, sizeof(name), "core %d", i);
         hst_process *core = hst_tracer_add_process(chip.tracer, name, 1 + i);
         chip.cores[i].dma = hst_process_add_track(core, "load", "dma", 0);
