@@ -97,6 +97,7 @@ __attribute__((destructor)) static void end_traces_at_exit(void)
         if (tracer->sequence && !tracer->has_ended)
             end_trace(tracer, exit_status, &ignored);
         pthread_mutex_unlock(&tracer->mutex);
+        hst_saver_join(tracer);
     }
     pthread_mutex_unlock(&list_mutex);
 }
@@ -129,9 +130,9 @@ static void delist(struct hst_tracer *tracer)
 
 static void free_tracer(struct hst_tracer *tracer)
 {
-    hst_saver_join(tracer);
     release_claim(tracer);
     delist(tracer);
+    hst_saver_join(tracer);
     hst_array_each (track, &tracer->tracks) {
         hst_array_each (span, &(*track)->open)
             free(span->args);
