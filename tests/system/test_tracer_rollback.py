@@ -235,7 +235,7 @@ class Rollback(TracerCase):
         plan, faulty = tally.Case.faults(self)
         host = self.host(**faulty)
         outcomes = collections.Counter()
-        for _ in plan.sweep(tally.MEMORY, tally.FAIL_ONCE, least=15, stride=4):
+        for _ in plan.sweep(tally.MEMORY, tally.FAIL_ONCE, least=15, stride=1 if SANITIZER else 4):
             plan.heal()
             history = History(self, host, 1, GHZ, 100)
             for _ in range(60):
