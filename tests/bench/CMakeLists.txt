@@ -13,4 +13,4 @@ foreach(source IN LISTS programs)
     target_link_libraries(${name}_bench PRIVATE hindstat empty_call Threads::Threads m)
     target_link_options(${name}_bench PRIVATE LINKER:--as-needed)
 endforeach()
-target_compile_options(sampled_bench PRIVATE -fno-omit-frame-pointer) # Its stacks are sampled.
+set_source_files_properties(programs/sampled.c PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)

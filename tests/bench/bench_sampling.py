@@ -47,7 +47,8 @@ def store_bytes(bench):
 
 def check_answer(bench):
     rows = csv.DictReader(io.StringIO(bench.run(bench.hindstat, "hotspots", "--format", "csv")))
-    seconds = sum(int(row["self"]) for row in rows if row["function"].startswith("compute_")) / 1e9
+    totals = {row["function"]: int(row["total"]) / 1e9 for row in rows}
+    seconds = totals.get("serve", 0)  # Only whole stacks reach it.
     if not 0.9 < seconds / (THREADS * SECONDS) < 1.1:
         raise WrongResult(f"{seconds:.1f} s in the program's work, not {THREADS * SECONDS}")
 

@@ -2,9 +2,9 @@
  * A server in miniature, to be sampled: `sampled_bench THREADS SECONDS`.
  *
  * Each request takes one of 256 routes, some far more often than others, through 8 to 23 calls,
- * and then does the same work in one of 8 functions. So the median request, which no sample
- * interrupts, tells what the work would have taken undisturbed, however fast the machine is today.
- * It prints that time and the threads' CPU time, in seconds.
+ * and then does the same work in one of 8 functions. So a batch's median request, which no sample
+ * interrupts, tells what the batch would have taken undisturbed, however the machine's speed
+ * drifts. It prints that time and the threads' CPU time, in seconds.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUTES = 256, LAYERS = 32, KERNELS = 8, TURNS = 400, TIMES = 1 << 16, TIME_STEP_NS = 4 };
+enum { ROUTES = 256, LAYERS = 32, KERNELS = 8, TURNS = 400, BATCH = 501 };
 
 static uint64_t mix(uint64_t word)
 {
@@ -53,7 +53,6 @@ static uint64_t (*const layers[LAYERS])(uint64_t route, int depth) = {ALL_LAYERS
 struct worker {
     pthread_t thread;
     double cpu_seconds, undisturbed_seconds;
-    uint32_t times[TIMES];
 };
 
 static int64_t now_ns(clockid_t clock)
@@ -63,29 +62,34 @@ static int64_t now_ns(clockid_t clock)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static void serve_one(struct worker *worker, uint64_t request)
+static int64_t time_request(uint64_t request)
 {
     uint64_t luck = mix(mix(request));
     uint64_t route = mix(1 + (luck >> 32) % ((uint64_t)ROUTES >> luck % 8));
     int64_t start_ns = now_ns(CLOCK_MONOTONIC);
     volatile uint64_t answer = layers[0](route, 7 + (int)(route % 16));
-    int64_t steps = (now_ns(CLOCK_MONOTONIC) - start_ns) / TIME_STEP_NS;
-    worker->times[steps < TIMES ? steps : TIMES - 1]++;
     (void)answer;
+    return now_ns(CLOCK_MONOTONIC) - start_ns;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return (*(const int64_t *)left > *(const int64_t *)right) -
+           (*(const int64_t *)left < *(const int64_t *)right);
 }
 
 static void *serve(void *argument)
 {
     struct worker *worker = argument;
+    double wanted_seconds = worker->cpu_seconds;
     uint64_t requests = 0;
-    while ((double)now_ns(CLOCK_THREAD_CPUTIME_ID) < worker->cpu_seconds * 1e9)
-        for (int i = 0; i < 1000; i++)
-            serve_one(worker, ++requests);
-    worker->cpu_seconds = (double)now_ns(CLOCK_THREAD_CPUTIME_ID) / 1e9;
-    size_t median = 0;
-    for (uint64_t seen = 0; (seen += worker->times[median]) < requests / 2;)
-        median++;
-    worker->undisturbed_seconds = (double)(requests * median * TIME_STEP_NS) / 1e9;
+    while ((worker->cpu_seconds = (double)now_ns(CLOCK_THREAD_CPUTIME_ID) / 1e9) < wanted_seconds) {
+        int64_t times_ns[BATCH];
+        for (int i = 0; i < BATCH; i++)
+            times_ns[i] = time_request(++requests);
+        qsort(times_ns, BATCH, sizeof(times_ns[0]), compare_times);
+        worker->undisturbed_seconds += (double)(BATCH * times_ns[BATCH / 2]) / 1e9;
+    }
     return NULL;
 }
 
