@@ -102,13 +102,16 @@ static bool add_frame(struct loading *loading, const struct hst_function *functi
                       uint64_t address)
 {
     struct hst_arena *arena = &loading->snapshot->arena;
+    if (!hst_array_reserve(&loading->functions, loading->tree.functions.count))
+        return false;
     while (loading->functions.count <= function->number) {
         const struct hst_function *next = loading->tree.functions.items[loading->functions.count];
         struct hst_frame copy = {hst_arena_text(arena, next->name),
                                  hst_arena_text(arena, next->module),
                                  hst_arena_text(arena, next->build_id), 0};
-        if (arena->failed || !hst_array_push(&loading->functions, copy))
+        if (arena->failed)
             return false;
+        loading->functions.items[loading->functions.count++] = copy;
     }
     struct hst_frame frame = loading->functions.items[function->number];
     frame.address = address;

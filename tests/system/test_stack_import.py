@@ -39,6 +39,7 @@ class Folded(ProfileCase):
         for text, said in (("a 1\n" + "f;" * 16384 + "g 1\n", "line 2: a stack has more than"),
                            ("a 1\nb 9223372036854775808\n", "line 2: the weight"),
                            ("a 9223372036854775807\na 1\n", "add up to more than"),
+                           ("a;b 1\ra;c 2\r", "carriage return"),
                            ("a;b 1 2\na;c 0 4\n", "two numbers"),
                            ("Dear all,\nthe meeting is at 3\nin the hall.\n", "not in a format")):
             self.assertIn(said, self.bring(text, status=2).stderr)

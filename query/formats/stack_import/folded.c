@@ -127,7 +127,7 @@ static int read_folded(struct hst_import *import)
                         "side's own file, with a --label");
     struct reader reader = {.gathering.import = import};
     int rc = hst_declare_sampled(import, "samples", NULL, &reader.series);
-    for (char *line; rc == 0 && (rc = hst_import_line(import, &line)) > 0;)
+    for (char *line; rc == 0 && (rc = hst_stack_line(import, &line)) > 0;)
         rc = read_line(&reader, line);
     return hst_gather_end(&reader.gathering, rc);
 }

@@ -151,10 +151,19 @@ int hst_declare_sampled(struct hst_import *import, const char *event, const char
         series);
 }
 
+int hst_stack_line(struct hst_import *import, char **line)
+{
+    int rc = hst_import_line(import, line);
+    if (rc > 0 && strchr(*line, '\r'))
+        return hst_fail(import->err, HST_EFORMAT,
+                        "it has a carriage return with no line feed; try `tr '\\r' '\\n'`");
+    return rc;
+}
+
 void hst_each_head_line(const struct hst_import *import, bool (*vote)(void *context, char *line),
                         void *context)
 {
-    size_t size = HST_MIN(import->head_size, 4 * HEAD_BYTES);
+    size_t size = HST_MIN(import->head_size, (size_t)4 * HEAD_BYTES);
     char *head = memchr(import->head, '\0', size) ? NULL : strndup(import->head, size);
     char *rest = head;
     for (char *line; (line = strsep(&rest, "\n")) && (rest || size < HEAD_BYTES);) {

@@ -35,6 +35,8 @@ int hst_gather_end(struct hst_gathering *gathering, int rc);
 
 int hst_declare_sampled(struct hst_import *import, const char *event, const char *unit,
                         uint32_t *series);
+/* As hst_import_line, but refuses lines that only a CR parts, which would read as one name. */
+int hst_stack_line(struct hst_import *import, char **line);
 /* Offers `vote` each whole line of the file's head, until it returns false. It may change one. */
 void hst_each_head_line(const struct hst_import *import, bool (*vote)(void *context, char *line),
                         void *context);

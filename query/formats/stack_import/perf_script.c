@@ -262,7 +262,7 @@ static int read_script(struct hst_import *import)
 {
     struct reader reader = {import, .gathering.import = import};
     int rc = 0;
-    for (char *line; rc == 0 && (rc = hst_import_line(import, &line)) > 0;)
+    for (char *line; rc == 0 && (rc = hst_stack_line(import, &line)) > 0;)
         rc = take_line(&reader, line);
     if (rc == 0)
         rc = end_sample(&reader);

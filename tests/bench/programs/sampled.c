@@ -88,7 +88,8 @@ static void *serve(void *argument)
         for (int i = 0; i < BATCH; i++)
             times_ns[i] = time_request(++requests);
         qsort(times_ns, BATCH, sizeof(times_ns[0]), compare_times);
-        worker->undisturbed_seconds += (double)(BATCH * times_ns[BATCH / 2]) / 1e9;
+        int64_t median_ns = times_ns[BATCH / 2];
+        worker->undisturbed_seconds += BATCH * (double)median_ns / 1e9;
     }
     return NULL;
 }
