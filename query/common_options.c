@@ -153,14 +153,32 @@ static const struct {
     {0, {"help", NULL, "show this", 'h'}, NULL},
 };
 
+/* One of the command's own that has the same name is listed in its place. */
+static const struct hst_option *own_option(const struct hst_command *command, const char *name)
+{
+    for (const struct hst_option *own = command->options; own && own->name; own++)
+        if (strcmp(own->name, name) == 0)
+            return own;
+    return NULL;
+}
+
+static bool stands_in(const struct hst_command *command, const struct hst_option *own)
+{
+    for (size_t i = 0; i < HST_LENGTH(common_options); i++)
+        if (!(common_options[i].taken_with & ~command->takes) &&
+            strcmp(common_options[i].option.name, own->name) == 0)
+            return true;
+    return false;
+}
+
 const struct hst_option *hst_command_option(const struct hst_command *command, size_t number)
 {
     for (const struct hst_option *own = command->options; own && own->name; own++)
-        if (number-- == 0)
+        if (!stands_in(command, own) && number-- == 0)
             return own;
     for (size_t i = 0; i < HST_LENGTH(common_options); i++)
         if (!(common_options[i].taken_with & ~command->takes) && number-- == 0)
-            return &common_options[i].option;
+            return own_option(command, common_options[i].option.name) ?: &common_options[i].option;
     return NULL;
 }
 

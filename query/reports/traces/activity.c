@@ -252,6 +252,7 @@ static int run(struct hst_task *task)
 
 static const struct hst_option options[] = {
     {"comm", "GLOB", "more names of kernels that communicate; repeatable", 0},
+    HST_UNTIL_OPTION,
     {0},
 };
 

@@ -22,6 +22,7 @@ struct span_group {
     struct hst_group group;
     struct hst_narrowing narrowing;
     struct hst_histogram own_histogram;
+    bool has_cell;
 };
 
 /* Where a series' spans went last, which spares most of them a search. */
@@ -33,6 +34,7 @@ struct shortcut {
 struct reading {
     struct hst_task *task;
     struct hst_exact *exact;
+    struct hst_filter window;
     struct hst_trace_reader reader;
     struct shortcut *shortcuts; /* By outcome, then by series. */
 
@@ -169,7 +171,7 @@ static bool add_recorded_spans(struct reading *reading)
                 continue;
         }
         struct hst_span_duration duration = {span->series, span->outcome, span->duration_ns};
-        if (hst_filter_holds_time(&reading->task->filter, period->start_ns) &&
+        if (hst_filter_holds_time(&reading->window, period->start_ns) &&
             !add_span(reading, &duration, period))
             return false;
     }
@@ -180,7 +182,7 @@ static bool add_recorded_spans(struct reading *reading)
 static bool find_edges(struct reading *reading, const struct hst_run *run,
                        struct hst_filter *filter)
 {
-    const struct hst_filter *asked = &reading->task->filter;
+    const struct hst_filter *asked = &reading->window;
     bool kept = true;
     hst_array_each (period, &reading->periods) {
         const struct hst_slice *next = period > reading->periods.items ? period - 1 : NULL;
@@ -225,8 +227,10 @@ static bool is_cut(const struct hst_task *task, const struct hst_run *run)
 static int read_run(struct hst_exact *exact, const struct hst_stored_run *run)
 {
     struct hst_task *task = exact->task;
-    struct reading reading = {.task = task, .exact = exact};
-    struct hst_filter filter = task->filter;
+    struct reading reading = {.task = task, .exact = exact, .window = task->filter};
+    if (run->run.state == HST_RUNNING)
+        reading.window.until_ns = HST_MIN(reading.window.until_ns, exact->scanned_until_ns);
+    struct hst_filter filter = reading.window;
     struct hst_trace_request request = {&filter, HST_TRACE_DURATIONS, 1U << HST_EVENT_SPAN, true};
     bool needs_times = hst_is_recorded(&run->run) && is_cut(task, &run->run);
     int rc = 0;
@@ -298,7 +302,7 @@ static int check_counts(struct hst_exact *exact)
         struct name_tally *name = tally_of(exact, group->group.keys[0]);
         if (!name)
             return hst_fail_memory(&task->err);
-        name->spans += group->narrowing.count;
+        name->spans += group->has_cell ? group->narrowing.count : 0;
     }
     hst_int128 calls = 0;
     hst_int128 missing = 0;
@@ -326,10 +330,12 @@ static int check_counts(struct hst_exact *exact)
 static bool has_every_rank(struct hst_exact *exact)
 {
     struct hst_figures figures;
-    hst_array_each (group, &exact->groups.items)
-        if (!hst_narrowing_figures(&((struct span_group *)*group)->narrowing, exact->percentiles,
-                                   &figures))
+    hst_array_each (item, &exact->groups.items) {
+        struct span_group *group = *item;
+        if (group->has_cell &&
+            !hst_narrowing_figures(&group->narrowing, exact->percentiles, &figures))
             return false;
+    }
     return true;
 }
 
@@ -356,7 +362,9 @@ int hst_exact_read(struct hst_exact *exact, const struct hst_scan *scan)
             !hst_narrowing_aim(&group->narrowing, &(*cell)->op->timed, exact->percentiles))
             return hst_fail_memory(&exact->task->err);
         name->calls += (*cell)->op->timed.count;
+        group->has_cell = true;
     }
+    exact->scanned_until_ns = scan->coverage.end_ns;
     int rc = scan->cells.count ? read_runs(exact) : 0;
     if (rc == 0)
         rc = check_counts(exact);

@@ -5,7 +5,7 @@
  * (2) A recorder's threads do not stop while a period closes, so a call that ends just then may
  *     count on one side of the edge and have its span on the other. Where a window cuts such a run,
  *     the counts may differ by the spans that end within a millisecond of the cut.
- * (3) Spans are read after the scan, so those of a period that closes meanwhile are never missed.
+ * (3) Spans are read after the scan, and only as far as it got, since more periods may close.
  * (4) The scan's histograms say which few durations to keep. Where the spans differ from them by
  *     too much, the spans are read for histograms of their own, and then once more.
  */
@@ -18,6 +18,7 @@
 struct hst_exact {
     struct hst_task *task;
     const struct hst_percentiles *percentiles;
+    int64_t scanned_until_ns;
     bool is_counting; /* See (4). */
     struct hst_groups groups, names;
 };

@@ -96,7 +96,7 @@ void hst_narrowing_free(struct hst_narrowing *narrowing)
         hst_array_free(&aim->values);
         free(aim->counts);
     }
-    hst_array_free(&narrowing->aims);
+    free(narrowing->aims.items);
     free(narrowing->buckets);
-    *narrowing = (struct hst_narrowing){0};
+    memset(narrowing, 0, sizeof(*narrowing));
 }

@@ -157,6 +157,8 @@ static int run(struct hst_task *task)
     return rc;
 }
 
+static const struct hst_option options[] = {HST_UNTIL_OPTION, {0}};
+
 const struct hst_command hst_command_queues = {
     .name = "queues",
     .summary = "Depth, traffic and hit ratio of a trace's queues and caches",
@@ -169,6 +171,7 @@ const struct hst_command hst_command_queues = {
                 "queues l2 --where class=cube --by track -o hits.csv\n",
     .takes = HST_AGGREGATES,
     .keys = hst_event_keys,
+    .options = options,
     .columns = columns,
     .run = run,
 };

@@ -291,6 +291,7 @@ static const struct hst_option options[] = {
     {"min-duration", "DURATION", "only those that took this long or longer", 0},
     {"all", NULL, "instants, counter points, queue events and flows too", 0},
     {"args", NULL, "show args in a table too", 0},
+    HST_UNTIL_OPTION,
     {0},
 };
 

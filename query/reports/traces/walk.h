@@ -23,6 +23,12 @@ enum {
 /* The keys of --where and --by that events have. Where one is absent, a label may stand in. */
 extern const char *const hst_event_keys[];
 
+/* Stands in for the common option, whose help speaks of periods. */
+#define HST_UNTIL_OPTION                                                                           \
+    {                                                                                              \
+        "until", "TIME", "the end of the window; both are exact to the nanosecond", 0              \
+    }
+
 struct hst_event_source {
     const struct hst_series *series; /* Good until another run is opened. */
     struct hst_lane *lane;
