@@ -50,7 +50,7 @@ int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
     search.is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count ||
-                      (task->command->keys && hst_word_index(task->command->keys, key) >= 0);
+                      (task->keys && hst_word_index(task->keys, key) >= 0);
     for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
         hst_nearest_offer(&search.nearest, *builtin);
     hst_array_each (stored, &task->catalog.runs)

@@ -70,6 +70,7 @@ static int print_result(struct hst_task *task)
 static int perform(struct hst_task *task, int argc, char **argv)
 {
     const struct hst_command *command = task->command;
+    task->keys = command->keys;
     int rc = hst_parse_arguments(task, argc, argv);
     if (rc == 0 && hst_option_value(task, "help")) {
         hst_print_help(command, stdout);

@@ -30,6 +30,7 @@ struct hst_sighting {
 
 struct hst_task {
     const struct hst_command *command;
+    const char *const *keys; /* The command's own, unless it has narrowed them. */
     HST_ARRAY(struct hst_given_option) options;
     HST_ARRAY(const char *) operands;
     int64_t now_ns;

@@ -80,6 +80,7 @@ static int run(struct hst_task *task)
 {
     const struct hst_exporter *format = choose_format(task);
     int rc = format ? check_options(task, format) : HST_EINVAL;
+    task->keys = format && format->keys ? format->keys : task->keys;
     if (rc < 0 || (rc = hst_open_stores(task)) < 0)
         return rc;
     return format->write ? write_stream(task, format)

@@ -15,6 +15,8 @@ struct hst_exporter {
     const char *endings; /* Of the files that -o gives this format: ".db .sqlite". May be NULL. */
     const char *options; /* Those of `export` that are not for every format: "base new", or NULL. */
 
+    const char *const *keys; /* Its own keys of --where, if not those of trace events. */
+
     /* It has one of these. A failed write shows on the stream, and the command reports it. */
     int (*write)(struct hst_task *task, FILE *stream);
     int (*write_file)(struct hst_task *task, const char *path);

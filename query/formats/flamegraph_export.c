@@ -4,7 +4,7 @@
 #include "query/reports/sides.h"
 
 static const char *weight_of(struct hst_task *task, const struct hst_outline *outline,
-                             enum hst_side side)
+                             enum hst_side_name side)
 {
     return hst_spelt(&task->arena, hst_integer(outline->frames.items[0].total[side]),
                      hst_style_of_unit(outline->unit));
@@ -20,7 +20,7 @@ static const char *subtitle(struct hst_task *task, const struct hst_samples *sam
                                 weight_of(task, outline, HST_BASE), hst_side_text(task, "new"),
                                 weight_of(task, outline, HST_NEW));
     return hst_arena_printf(
-        arena, "%s in %s run%s, from %.19s to %.19s", weight_of(task, outline, HST_NEW),
+        arena, "A total of %s in %s run%s, from %.19s to %.19s", weight_of(task, outline, HST_NEW),
         hst_spelt(arena, hst_integer(coverage->runs), HST_AMOUNT), hst_plural(coverage->runs),
         hst_spelt(arena, hst_integer(coverage->start_ns), HST_TIME),
         hst_spelt(arena, hst_integer(coverage->end_ns), HST_TIME));
@@ -48,5 +48,6 @@ const struct hst_exporter hst_exporter_flamegraph = {
     .name = "flamegraph",
     .endings = ".svg",
     .options = "base new by symbols",
+    .keys = hst_sample_keys,
     .write = write_flamegraph,
 };

@@ -56,5 +56,6 @@ const struct hst_exporter hst_exporter_folded = {
     .name = "folded",
     .endings = ".folded .collapsed",
     .options = "base new by symbols",
+    .keys = hst_sample_keys,
     .write = write_folded,
 };

@@ -29,7 +29,7 @@ struct drawing {
 };
 
 static double share(const struct hst_outline *outline, const hst_int128 *weights,
-                    enum hst_side side)
+                    enum hst_side_name side)
 {
     return (double)weights[side] / (double)outline->frames.items[0].total[side];
 }
@@ -133,7 +133,7 @@ static void add_figure(struct drawing *drawing, const char *before, struct hst_v
 }
 
 static void add_weight(struct drawing *drawing, const char *before, const hst_int128 *weights,
-                       enum hst_side side)
+                       enum hst_side_name side)
 {
     const struct hst_outline *outline = drawing->outline;
     add_figure(drawing, before, hst_real(share(outline, weights, side)), HST_RATIO);

@@ -198,7 +198,7 @@ static int read_keys(struct hst_task *task, struct hst_samples *samples)
     for (const char *keys; (keys = hst_option_next(task, "by", &at));)
         if (hst_add_keys(keys, task) < 0)
             return hst_fail_in(&task->err, "--by");
-    samples->profile.by_thread = hst_take_key(task, "thread");
+    samples->by_thread = hst_take_key(task, "thread");
     return task->grouping.keys.count ? hst_settle_names(task) : 0;
 }
 

@@ -3,11 +3,14 @@
 #include "query/hints.h"
 #include "query/output/spelling.h"
 #include "query/reports/grouped.h"
-#include "query/reports/sides.h"
+#include "store/base/text.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum { MODULES_NOTED_MAX = 5 };
+
+const char *const hst_sample_keys[] = {"thread", NULL};
 
 static const char *const side_names[] = {[HST_NEW] = "new", [HST_BASE] = "base"};
 
@@ -16,6 +19,7 @@ struct loading {
     struct hst_samples *samples;
     struct hst_map groups_by_cell, groups_by_key, stacks, noted;
     struct hst_buffer key;
+    bool chooses_threads; /* On the side that was scanned last. */
 };
 
 bool hst_take_key(struct hst_task *task, const char *key)
@@ -50,7 +54,8 @@ static struct hst_sample_group *group_of(struct loading *loading, const struct h
                : NULL;
 }
 
-static bool add_sum(struct loading *loading, const struct hst_profile_sum *sum, enum hst_side side)
+static bool add_sum(struct loading *loading, const struct hst_profile_sum *sum,
+                    enum hst_side_name side)
 {
     struct hst_samples *samples = loading->samples;
     struct hst_sample_group *group =
@@ -59,7 +64,8 @@ static bool add_sum(struct loading *loading, const struct hst_profile_sum *sum, 
                    !hst_map_put(&loading->groups_by_cell, &sum->cell, sizeof(sum->cell), group)))
         return false;
     struct hst_weighed_stack wanted = {
-        group, sum->thread, .place = hst_name_place(&samples->naming, sum->call, sum->address)};
+        group, samples->by_thread ? sum->thread : NULL,
+        .place = hst_name_place(&samples->naming, sum->call, sum->address)};
     size_t known = loading->stacks.count;
     struct hst_weighed_stack *stack =
         hst_map_intern(&loading->stacks, &samples->arena, &wanted,
@@ -123,36 +129,89 @@ static void note_missing_lines(struct loading *loading)
         hst_note(loading->task, "--symbols says where else to look");
 }
 
-static bool has_weight(const struct hst_profile *profile, size_t first)
+static bool is_on_thread(const struct hst_condition *condition)
 {
-    for (size_t i = first; i < profile->sums.count; i++)
-        if (profile->sums.items[i]->weight)
-            return true;
-    return false;
+    return strcmp(condition->key, "thread") == 0;
+}
+
+/* A thread goes by its name or its id. Conditions combine as on any other key. */
+static bool thread_passes(const struct hst_filter *filter, const struct hst_profile_thread *thread)
+{
+    bool is_asked = false;
+    bool is_chosen = false;
+    hst_array_each (condition, &filter->conditions) {
+        if (!is_on_thread(condition))
+            continue;
+        char tid[24];
+        snprintf(tid, sizeof(tid), "%" PRId64, thread->tid);
+        bool is_named =
+            hst_glob_matches(condition->value, thread->name) || strcmp(condition->value, tid) == 0;
+        if (is_named && condition->negated)
+            return false;
+        is_asked |= !condition->negated;
+        is_chosen |= is_named;
+    }
+    return is_chosen || !is_asked;
+}
+
+/* Takes the weight from the sums of other threads. False if none is left with any. */
+static bool keep_chosen_threads(struct hst_profile *profile, size_t first,
+                                const struct hst_filter *filter)
+{
+    bool has_weight = false;
+    for (size_t i = first; i < profile->sums.count; i++) {
+        struct hst_profile_sum *sum = profile->sums.items[i];
+        if (sum->thread && !thread_passes(filter, sum->thread))
+            sum->weight = 0;
+        has_weight |= sum->weight != 0;
+    }
+    return has_weight;
+}
+
+/* The scan knows nothing of threads. */
+static int scan_all_threads(struct loading *loading, const struct hst_filter *filter,
+                            struct hst_scan *scan)
+{
+    struct hst_task *task = loading->task;
+    struct hst_profile *profile = &loading->samples->profile;
+    struct hst_filter wider = *filter;
+    memset(&wider.conditions, 0, sizeof(wider.conditions));
+    int rc = 0;
+    hst_array_each (condition, &filter->conditions)
+        if (!is_on_thread(condition) && !hst_array_push(&wider.conditions, *condition))
+            rc = hst_fail_memory(&task->err);
+    loading->chooses_threads = wider.conditions.count < filter->conditions.count;
+    profile->by_thread = loading->samples->by_thread || loading->chooses_threads;
+    profile->samples = 0;
+    struct hst_scan_request request = {HST_PMU_SAMPLE, &wider, &task->grouping, .profile = profile};
+    if (rc == 0 && (rc = hst_scan(&task->catalog, &request, scan, &task->err)) == 0)
+        rc = note_statuses(loading, &wider);
+    hst_array_free(&wider.conditions);
+    return rc;
 }
 
 /* Returns 1 if the side has samples. */
-static int scan_side(struct loading *loading, const struct hst_filter *filter, enum hst_side side)
+static int scan_side(struct loading *loading, const struct hst_filter *filter,
+                     enum hst_side_name side)
 {
     struct hst_task *task = loading->task;
     struct hst_samples *samples = loading->samples;
     struct hst_profile *profile = &samples->profile;
     size_t first = profile->sums.count;
-    profile->samples = 0;
-    struct hst_scan_request request = {HST_PMU_SAMPLE, filter, &task->grouping, .profile = profile};
-    int rc = hst_scan(&task->catalog, &request, &samples->scans[side], &task->err);
-    if (rc < 0 || (rc = note_statuses(loading, filter)) < 0)
+    int rc = scan_all_threads(loading, filter, &samples->scans[side]);
+    if (rc < 0)
         return rc;
-    if (!has_weight(profile, first))
+    if (!keep_chosen_threads(profile, first, filter))
         return hst_explain_no_data(
             task, samples->compares
                       ? hst_arena_printf(&task->arena, "samples for --%s", side_names[side]) ?: ""
-                      : "samples, which `hindstat run --sample cpu-clock@99` records");
+                      : "samples");
     if (samples->compares)
         hst_buffer_printf(&task->notes, "%s: ", side_names[side]);
-    hst_buffer_printf(&task->notes, "%s sample%s; ",
-                      hst_spelt(&task->arena, hst_integer(profile->samples), HST_AMOUNT),
-                      hst_plural(profile->samples));
+    if (!loading->chooses_threads)
+        hst_buffer_printf(&task->notes, "%s sample%s; ",
+                          hst_spelt(&task->arena, hst_integer(profile->samples), HST_AMOUNT),
+                          hst_plural(profile->samples));
     hst_note_coverage(task, &samples->scans[side].coverage);
     return 1;
 }

@@ -1,15 +1,14 @@
 /*
  * The samples that a task asks for, named and summed: what `hotspots`, folded stacks and flame
  * graphs are made from. They do not need the stores once they are loaded.
+ *
+ * Without --base and --new, all is on the new side.
  */
 #pragma once
 
 #include "query/profile/naming.h"
-#include "query/task.h"
+#include "query/reports/sides.h"
 #include "store/read/profile.h"
-
-/* Without --base and --new, all is on the new side. */
-enum hst_side { HST_NEW, HST_BASE, HST_SIDES };
 
 /* The samples of one event, in one group of --by and --every. */
 struct hst_sample_group {
@@ -24,8 +23,9 @@ struct hst_weighed_stack {
     hst_int128 weight[HST_SIDES];
 };
 
-/* Zero it, and set `profile.by_thread` and `naming.with_lines` as wanted. */
+/* Zero it, and set `by_thread` and `naming.with_lines` as wanted. */
 struct hst_samples {
+    bool by_thread;
     struct hst_profile profile;
     struct hst_naming naming;
 
@@ -45,6 +45,9 @@ int hst_load_samples_of(struct hst_task *task, struct hst_samples *samples);
 int hst_load_sides(struct hst_task *task, const struct hst_filter *new,
                    const struct hst_filter *base, struct hst_samples *samples);
 void hst_samples_free(struct hst_samples *samples);
+
+/* What --where takes for samples, beside the usual keys. */
+extern const char *const hst_sample_keys[];
 
 /* Takes a key out of the task's grouping. False if it was not there. */
 bool hst_take_key(struct hst_task *task, const char *key);

@@ -78,7 +78,7 @@ static int read_keys(struct report *report)
     for (const char *keys; (keys = hst_option_next(task, "by", &at));)
         if (hst_add_keys(keys, task) < 0)
             return hst_fail_in(&task->err, "--by");
-    bool by_thread = report->samples.profile.by_thread = hst_take_key(task, "thread");
+    bool by_thread = report->samples.by_thread = hst_take_key(task, "thread");
     bool by_line = report->samples.naming.with_lines = hst_take_key(task, "line");
     report->by_module = hst_take_key(task, "module");
     report->callee = hst_option_value(task, "callers");
@@ -220,9 +220,9 @@ static void declare_columns(struct report *report)
     const struct hst_samples *samples = &report->samples;
     struct hst_column own[3 + HST_LENGTH(columns) + HST_LENGTH(comparison_columns)];
     size_t count = 0;
-    if (samples->profile.by_thread)
+    if (samples->by_thread)
         own[count++] = (struct hst_column){.name = "thread"};
-    if (samples->profile.by_thread && !samples->compares)
+    if (samples->by_thread && !samples->compares)
         own[count++] = (struct hst_column){.name = "tid"};
     if (samples->naming.with_lines)
         own[count++] = (struct hst_column){.name = "line"};
@@ -244,12 +244,12 @@ static void declare_columns(struct report *report)
 }
 
 static struct hst_value share_of(const struct row *row, const hst_int128 *weights,
-                                 enum hst_side side)
+                                 enum hst_side_name side)
 {
     return hst_quotient((double)weights[side], (double)row->group->weight[side]);
 }
 
-static void put_weights(struct hst_result *result, const struct row *row, enum hst_side side)
+static void put_weights(struct hst_result *result, const struct row *row, enum hst_side_name side)
 {
     enum hst_style style = hst_style_of_unit(row->group->cell->unit);
     bool was_sampled = row->group->weight[side];
@@ -328,7 +328,8 @@ const struct hst_command hst_command_hotspots = {
     .name = "hotspots",
     .summary = "Where the samples fell, by function, module, thread or line",
     .description =
-        "Ranks functions by the weight of their samples. A PATTERN chooses the event.\n"
+        "Ranks functions by the weight of their samples. A PATTERN chooses the event,\n"
+        "and --where thread=NAME or thread=TID some threads.\n"
         "With --callers, a row is a caller, and its weights are those of its calls to\n"
         "FUNCTION. With --base and --new, what gained the largest share comes first: the\n"
         "columns below are of the new side, base_* of the other, and self_change and\n"
@@ -339,6 +340,7 @@ const struct hst_command hst_command_hotspots = {
                 "hotspots --base release=2.4.0 --new release=2.4.1\n",
     .takes = HST_LISTS | HST_TAKES_EVERY,
     .options = options,
+    .keys = hst_sample_keys,
     .columns = columns,
     .run = run,
 };

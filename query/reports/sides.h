@@ -3,6 +3,8 @@
 
 #include "query/task.h"
 
+enum hst_side_name { HST_BASE, HST_NEW, HST_SIDES };
+
 /*
  * Narrows the task's filter by each value of the option: K=V or K!=V, several with commas, or a
  * window FROM..TO of which one end may be left out. A key that the side chooses is no longer chosen

@@ -39,6 +39,18 @@ class Hotspots(ProfileCase):
         self.assertEqual(self.rows("function self", "--until", "@101", "--limit", 2),
                          ["read_all 20", "malloc 10"])
 
+    def test_threads_are_chosen_by_name_or_id(self):
+        self.bring(SERVER)
+        self.assertEqual(self.rows("module self_ratio", "--by", "module", "--where", "thread=i*"),
+                         ["libc.so.6 0.6666666666666666", "app 0.3333333333333333"])
+        done = self.hindstat("export", "--format", "folded", "--where", "thread=9",
+                             "--where", "thread=net", "--where", "thread!=10")
+        self.assertEqual(done.stdout, "main;walk;walk;walk;malloc 30\n")
+        self.assertNotIn("warning", done.stderr)
+        self.assertEqual(self.rows("function self_change", "--base", "thread=9", "--new",
+                                   "thread=10", "--limit", 1), ["walk 1"])
+        self.hindstat("hotspots", "--where", "thread=none", status=3)
+
     def test_callers(self):
         self.bring(SERVER)
         self.assertEqual(self.rows("function self total", "--callers", "malloc"),

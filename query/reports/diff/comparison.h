@@ -7,9 +7,9 @@
  */
 #pragma once
 
+#include "query/reports/sides.h"
 #include "query/reports/survey.h"
 
-enum hst_side_name { HST_BASE, HST_NEW, HST_SIDES };
 enum hst_verdict { HST_REGRESSED, HST_IMPROVED, HST_UNCLEAR, HST_TOO_FEW, HST_VERDICTS };
 
 /* A side has enough of either. */
