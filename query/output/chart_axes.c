@@ -38,8 +38,8 @@ struct hst_chart_scale hst_chart_scale(double low, double high, int steps, enum 
     low = is_level ? low - (high - low) / 8 : fmin(low, 0);
     high = high > low ? high : low < 0 ? 0 : unit_for(0, style).size * steps;
     double unit = unit_for(fmax(high, -low), style).size;
-    double power = unit * pow(10, floor(log10((high - low) / steps / unit)));
-    for (int tens = 0; tens < 3; tens++, power *= 10) {
+    for (int tens = 0; tens < 3; tens++) {
+        double power = unit * pow(10, tens + floor(log10((high - low) / steps / unit)));
         for (size_t i = 0; i < HST_LENGTH(round_steps); i++) {
             double step = round_steps[i] * power;
             double grain = is_level || steps == 1 ? power : step;

@@ -33,7 +33,8 @@ static int add_conditions(struct hst_task *task, const char *text, struct hst_fi
             hst_buffer_add_char(&one, *at);
             continue;
         }
-        rc = hst_add_condition(task, hst_buffer_text(&one), side);
+        const char *condition = hst_buffer_text(&one);
+        rc = one.failed ? hst_fail_memory(&task->err) : hst_add_condition(task, condition, side);
         hst_buffer_clear(&one);
         if (!*at)
             break;

@@ -69,18 +69,26 @@ double hst_op_level(const struct hst_stat *stat, const struct hst_op_cell *op)
     return hst_level_of(stat, (double)sum / calls);
 }
 
+/* How far the level moves if the rank is off by that many of its standard errors. */
+static double distance_at(const struct hst_stat *stat, const struct hst_histogram *timed,
+                          double errors)
+{
+    double share = share_of(stat);
+    double other = share + errors * sqrt(share * (1 - share) / (double)timed->count);
+    return fabs(hst_level_of(stat, smooth_quantile(timed, fmin(fmax(other, 0), 1))) -
+                hst_level_of(stat, smooth_quantile(timed, share)));
+}
+
 /*
- * From the values two standard errors of the rank away. A percentile at the edge of a gap, as
- * between cache hits and misses, may jump across it: there the wider side counts for more.
+ * A percentile near a gap, as between cache hits and misses, may jump across it. The last two
+ * measures see such a gap, and stay below the first where there is none.
  */
 static double variance_of_percentile(const struct hst_stat *stat, const struct hst_histogram *timed)
 {
-    double share = share_of(stat);
-    double reach = 2 * sqrt(share * (1 - share) / (double)timed->count);
-    double middle = hst_level_of(stat, smooth_quantile(timed, share));
-    double below = middle - hst_level_of(stat, smooth_quantile(timed, fmax(share - reach, 0)));
-    double above = hst_level_of(stat, smooth_quantile(timed, fmin(share + reach, 1))) - middle;
-    return pow(fmax((below + above) / 4, fmax(below, above) / 3), 2);
+    double below = distance_at(stat, timed, -2);
+    double above = distance_at(stat, timed, 2);
+    double far = fmax(distance_at(stat, timed, -3), distance_at(stat, timed, 3));
+    return pow(fmax((below + above) / 4, fmax(fmax(below, above) / 3, far / 4.5)), 2);
 }
 
 static double variance_of_mean(const struct hst_op_cell *op)
@@ -131,8 +139,8 @@ void hst_pool_fill(struct hst_pool *pool, struct hst_cells cells)
     if (timed->count) {
         timed->first = hst_bucket_of((uint64_t)timed->min);
         timed->end = hst_bucket_of((uint64_t)timed->max) + 1;
-        timed->buckets = pool->buckets + timed->first;
     }
+    timed->buckets = pool->buckets + timed->first;
 }
 
 void hst_pool_take(struct hst_pool *pool, const struct hst_op_cell *part)

@@ -47,7 +47,8 @@ def encode(values, version=2, digits=3, lowest=1, size=8, ratio=None):
             body += bytes(size * (index - at)) + count.to_bytes(size, "big")
         at = index + 1
     cookie = (0x1c849308, 0x1c849301, 0x1c849303)[version] + 16 * (1 if version == 2 else size)
-    head = (struct.pack(">IIQQQ", cookie, digits, lowest, 2**62, sum(counts.values())) if version == 0
+    total = sum(counts.values())
+    head = (struct.pack(">IIQQQ", cookie, digits, lowest, 2**62, total) if version == 0
             else struct.pack(">IIIIQQd", cookie, len(body), 0, digits, lowest, 2**62, ratio or 1))
     prefix = struct.pack(">IIQ", 0x0c72124f, digits, 2**20) if ratio else b""
     return pack(head + body, cookie + 1, prefix)

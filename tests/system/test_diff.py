@@ -62,7 +62,8 @@ class Verdicts(DiffCase):
 
     def test_the_warm_up_of_each_run_is_left_out(self):
         for start, release, cold in ((T0, "a", 1), (T0 + 1000, "b", 50)):
-            self.add_run({"serve": [steady(cold)] * 2 + [steady(1)] * 6}, start=start, release=release)
+            self.add_run({"serve": [steady(cold)] * 2 + [steady(1)] * 6}, start=start,
+                         release=release)
         rows = self.report("diff", *SIDES, "--skip-warmup", "20s")
         self.assertEqual(pick(rows, "change_ratio", "new_calls"), [("0", "600")] * 2)
         self.assertIn("after the warm-up",
@@ -72,7 +73,8 @@ class Verdicts(DiffCase):
         for release, failed in (("a", 0), ("b", 10)):
             self.add_trace([event for i in range(6) for event in
                             spans("good", i, [1] * 5) + spans("bad", i, [1] * (40 - failed))
-                            + spans("bad", i, [1] * failed, hst_outcome="timeout")], release=release)
+                            + spans("bad", i, [1] * failed, hst_outcome="timeout")],
+                           release=release)
         rows = [row for row in self.report("diff", *SIDES) if row["stat"] == "failure_ratio"]
         self.assertEqual(pick(rows, "name", "base", "new", "change_ratio", "verdict"),
                          [("bad", "0", "0.25", "", "regressed")])
@@ -82,7 +84,8 @@ class Verdicts(DiffCase):
     def test_too_few_says_what_is_lacking(self):
         for release, ms in (("a", 1), ("b", 9)):
             self.add_run({"once": [steady(ms)], "rare": [[ms * MS] * 3] * 6}, release=release)
-        self.assertEqual(sorted(self.verdicts(*SIDES, stat="p50,p99", columns=("name", "stat", "verdict"))),
+        rows = self.verdicts(*SIDES, stat="p50,p99", columns=("name", "stat", "verdict"))
+        self.assertEqual(sorted(rows),
                          [("once", "p50", "too-few"), ("once", "p99", "too-few"),
                           ("rare", "p50", "regressed"), ("rare", "p99", "too-few")])
         said = self.hindstat("diff", *SIDES).stderr

@@ -38,7 +38,8 @@ class Importing(HistoryCase):
                  "v0": {"version": 0}, "v0int": {"version": 0, "size": 4}, "five": {"digits": 5}}
         self.add_text(log(line(0, {0: 1, 7: 300, 2047: 2}, tag, **options)
                           for tag, options in forms.items()))
-        self.assertEqual(self.figures(), [(tag, "303", "6194", "0", "2047") for tag in sorted(forms)])
+        self.assertEqual(self.figures(),
+                         [(tag, "303", "6194", "0", "2047") for tag in sorted(forms)])
 
     def test_a_value_is_the_top_of_its_bucket_and_the_sum_is_of_middles(self):
         # With one digit, 1,000 and 2,000 lie in 992..1023 and 1984..2047. With a lowest value of
@@ -54,7 +55,8 @@ class Importing(HistoryCase):
                          [("1", str(2**63 - 1)), (str(2**62), "1")])
 
     def test_the_unit_scales_integers_and_doubles(self):
-        self.add_text(log([line(0, [3, 5]), line(0, [3, 5], "doubles", ratio=0.25)]), "--unit", "us")
+        self.add_text(log([line(0, [3, 5]), line(0, [3, 5], "doubles", ratio=0.25)]),
+                      "--unit", "us")
         self.assertEqual(self.figures(), [("doubles", "2", "2000", "750", "1250"),
                                           ("latency", "2", "8000", "3000", "5000")])
         self.assertIn("--unit: 'furlongs'",
@@ -86,7 +88,9 @@ class Importing(HistoryCase):
         clean = log(GENUINE)
         quoted = [",".join(f'"{field}"' for field in text.split(",")) + ",," for text in GENUINE]
         forms = ["\ufeff" + clean.replace("\n", "\r\n"), clean.rstrip(), log(quoted),
-                 "\n" + clean.replace("\n", " \n\n"), log(text.replace(",", ", ") for text in GENUINE)]
+                 clean.replace("\n", "\r"),
+                 "\n" + clean.replace("\n", " \n\n"),
+                 log(text.replace(",", ", ") for text in GENUINE)]
         for i, text in enumerate(forms):
             done = self.add_text(text, "--node", f"n{i}")
             self.assertNotIn("warning", done.stderr)

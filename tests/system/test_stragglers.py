@@ -51,7 +51,8 @@ class Stragglers(HistoryCase):
         self.add_healthy(5)
         self.add_run({"serve": always(1, 3) + always(9, 3) + always(1, 10)}, "spell")
         self.add_run({"serve": always(1, 12) + always(2, 4)}, "declined")
-        self.assertEqual(self.suspects(columns=("node", "worse", "stretches")), [("declined", "4", "4")])
+        self.assertEqual(self.suspects(columns=("node", "worse", "stretches")),
+                         [("declined", "4", "4")])
 
     def test_what_slows_all_accuses_nobody(self):
         for i in range(5):
@@ -101,7 +102,8 @@ class Stragglers(HistoryCase):
     def test_a_node_that_fails_fast_is_named(self):
         for node in range(4):
             failed = 5 if node == 1 else 0
-            self.add_trace([event for i in range(8) for event in spans("serve", i, [1] * (20 - failed))
+            self.add_trace([event for i in range(8) for event in
+                            spans("serve", i, [1] * (20 - failed))
                             + spans("serve", i, [0.1] * failed, hst_outcome="fail")], f"n{node}")
         self.assertEqual(self.suspects(columns=("node", "finding", "value", "peers", "ratio")),
                          [("n1", "failing", "0.25", "0", "")])

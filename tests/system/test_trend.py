@@ -28,7 +28,7 @@ class Rows(TrendCase):
                                     ("mean", 3 * MS, 5 * MS), ("p100", 6 * MS, 5 * MS),
                                     ("total", 12 * MS, 10 * MS), ("count", 4, 2),
                                     ("rate", 0.4, 0.2), ("failure_ratio", 0.25, 0)]:
-            self.assertEqual(self.values("--stat", stat, "--every", "10s")[:2], [first, second], stat)
+            self.assertEqual(self.values("--stat", stat)[:2], [first, second], stat)
         self.assertAlmostEqual(self.values("--stat", "median")[0], 2 * MS, delta=0.01 * 2 * MS)
         self.assertEqual(self.values("--stat", "rate", "--by", "outcome", "--until", f"@{T0 + 20}"),
                          [0.1, 0, 0.3, 0.2])
@@ -40,12 +40,19 @@ class Rows(TrendCase):
     def test_each_type_of_series_has_its_own_statistic(self):
         self.add_trace([{"ph": "C", "name": "depth", "pid": 1, "ts": ts * 10**6, "args": {"v": v}}
                         for ts, v in [(0, 2), (5, 6), (10, 1), (20, 1)]]
-                       + [{"ph": "i", "name": "tick", "pid": 1, "tid": 1, "ts": i} for i in range(5)])
+                       + [{"ph": "i", "name": "tick", "pid": 1, "ts": i} for i in range(5)])
         rows = self.report("trend", "*", "--until", f"@{T0 + 20}")
         self.assertEqual(pick(rows, "stat", "value"),
                          [("mean", "4"), ("rate", "0.5"), ("mean", "1"), ("rate", "0")])
         self.assertEqual(self.values("depth*", "--stat", "last,min")[:2], [6, 2])
         self.assertEqual(self.values("tick", "--stat", "delta")[:2], [5, 0])
+
+    def test_a_pmu_event_that_was_not_counted_is_a_gap(self):
+        self.add_text("2.000000000,700,,page-faults,5,100.00,,\n"
+                      "4.000000000,<not counted>,,page-faults,0,0.00,,\n"
+                      "6.000000000,300,,page-faults,5,100.00,,\n")
+        self.assertEqual(self.values("--stat", "count", "--every", "2s"), [700, "", 300])
+        self.assertEqual(self.values("page-faults", "--every", "2s"), [350, "", 150])
 
     def test_a_gap_is_missing_and_an_idle_period_is_zero_calls(self):
         self.add_run({"serve": [[7], [], None, [9]]})
@@ -68,7 +75,8 @@ class Rows(TrendCase):
     def test_a_rolling_release_is_marked_once_and_so_is_its_rollback(self):
         for node, switch in (("a", 2), ("b", 4)):
             self.add_run({"serve": [[1]] * switch}, node, release=1, rank=node)
-            self.add_run({"serve": [[1]] * (8 - switch)}, node, T0 + 10 * switch, release=2, rank=node)
+            self.add_run({"serve": [[1]] * (8 - switch)}, node, T0 + 10 * switch, release=2,
+                         rank=node)
         self.add_run({"serve": [[1]] * 2}, "a", T0 + 80, release=1, rank="c", job="x")
         self.add_run({"other": [[1]]}, "c", T0 + 50, release=3)
 
@@ -90,8 +98,9 @@ class Rows(TrendCase):
     def test_nothing_to_show_is_no_data(self):
         self.add_run({"serve": [[1]], "idle": [[]]})
         self.assertIn("did you mean 'serve'", self.hindstat("trend", "serv", status=3).stderr)
-        self.assertIn("names an op", self.hindstat("trend", "serve", "--stat", "last", status=3).stderr)
-        self.assertEqual(self.hindstat("trend", "idle", "--format", "json", status=3).stdout, "[]\n")
+        self.assertIn("names an op",
+                      self.hindstat("trend", "serve", "--stat", "last", status=3).stderr)
+        self.assertEqual(self.report("trend", "idle", status=3), [])
         self.assertIn("left out", self.hindstat("trend").stderr)
         self.assertIn("'mean'", self.hindstat("trend", "--stat", "maen", status=2).stderr)
         self.assertIn("p0 to p100", self.hindstat("trend", "--stat", "p999", status=2).stderr)
@@ -130,14 +139,16 @@ class Chart(TrendCase):
             self.add_levels(i, i, node=f"n{i}")
         lines = self.chart("--by", "node")
         titles = [i for i, text in enumerate(lines) if text.startswith("serve")]
-        self.assertEqual([lines[i].split()[2] for i in titles], [f"node=n{i}" for i in range(1, 13)])
+        self.assertEqual([lines[i].split()[2] for i in titles],
+                         [f"node=n{i}" for i in range(1, 13)])
         self.assertEqual({lines[i + 1][:7] for i in titles}, {"  12 ms"})
 
     def test_a_level_far_from_zero_or_below_it_shows_its_shape(self):
         for name, levels in (("high", (1000, 1004, 1008, 1008)), ("signed", (-3, 0, 1, 1))):
             self.add_trace([{"ph": "C", "name": name, "pid": 1, "ts": i * 10**7, "args": {"v": v}}
                             for i, v in enumerate(levels)])
-        for name, labels in (("high*", "1.009k 1.0065k 1.004k 1.0015k 0.999k"), ("signed*", "1 0 -1 -2 -3")):
+        for name, labels in (("high*", "1.009k 1.0065k 1.004k 1.0015k 0.999k"),
+                             ("signed*", "1 0 -1 -2 -3")):
             self.assertEqual([text.split()[0] for text in self.chart(name)[1:10:2]], labels.split())
 
     def test_names_cannot_steer_the_terminal_and_colours_need_one(self):

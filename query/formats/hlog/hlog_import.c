@@ -248,7 +248,8 @@ static int read_log(struct hst_import *import)
     struct log log = {.import = import};
     int rc = parse_unit(import, &log.decoder.unit_ns);
     for (char *line; rc == 0 && (rc = hst_import_line(import, &line)) > 0;)
-        rc = read_line(&log, line);
+        for (rc = 0; rc == 0 && line;)
+            rc = read_line(&log, strsep(&line, "\r"));
     if (rc == 0 && log.intervals.count && log.intervals.items->start_ns < YEAR_NS)
         hst_import_warn(import, "it gives no date, so its times count from 1970");
     if (rc == 0)

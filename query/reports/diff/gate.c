@@ -20,7 +20,8 @@ static int add_rule(struct hst_comparison *comparison, char *rule, struct hst_ga
     char *sign = strchr(rule, '>');
     const char *at = sign ? past_any(sign + 1, "= +") : "";
     int64_t millionths;
-    if (!hst_scan_decimal(&at, MILLION / 100, &millionths) || strcmp(past_any(at, " "), "%") != 0)
+    if (!sign || !hst_scan_decimal(&at, MILLION / 100, &millionths) ||
+        strcmp(past_any(at, " "), "%") != 0)
         return hst_fail(
             err, HST_EINVAL,
             "'%.64s' is not a rise in percent, as 'p99>+10%%'; a shell needs the quotes", rule);

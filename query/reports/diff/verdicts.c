@@ -61,8 +61,9 @@ static struct hst_noise usual_spread(const struct hst_comparison *comparison, si
             continue;
         struct sources sources = sources_of(hst_stat_of(comparison, change), change);
         if (sources.seen.freedom > 0 && sources.per_spread > 0) {
-            spreads[count++] =
-                (sources.seen.variance - sources.of_periods.variance) / sources.per_spread;
+            /* With little freedom, the median estimate is too low (Wilson and Hilferty). */
+            double seen = sources.seen.variance / pow(1 - 2 / (9 * sources.seen.freedom), 3);
+            spreads[count++] = (seen - sources.of_periods.variance) / sources.per_spread;
             freedom += sources.seen.freedom;
         }
     }
