@@ -1,4 +1,4 @@
-pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET smartcols libdw zlib)
+pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET libdw zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)

@@ -1,5 +1,5 @@
 /* The options that many commands share, and what they mean. */
-#include "query/task.h"
+#include "query/output_options.h"
 
 #include "store/base/text.h"
 
@@ -100,19 +100,6 @@ static int set_buckets(const char *text, struct hst_task *task)
     return rc;
 }
 
-static int set_format_by_ending(const char *path, struct hst_task *task)
-{
-    task->format = hst_format_of_file(path);
-    return 0;
-}
-
-static int set_format(const char *text, struct hst_task *task)
-{
-    int format = hst_choose(hst_format_names, text, "format", &task->err);
-    task->format = (enum hst_format)HST_MAX(format, 0);
-    return HST_MIN(format, 0);
-}
-
 static int set_limit(const char *text, struct hst_task *task)
 {
     task->limit.present = true;
@@ -143,8 +130,22 @@ static const struct {
      set_buckets},
     {HST_TAKES_OUTPUT,
      {"output", "FILE", "write there, in the format of its ending", 'o'},
-     set_format_by_ending},
-    {HST_TAKES_ROWS, {"format", "FORMAT", "table, csv, json, jsonl or markdown", 0}, set_format},
+     hst_set_format_by_ending},
+    {HST_TAKES_ROWS,
+     {"format", "FORMAT", "table, csv, json, jsonl or markdown", 0},
+     hst_set_format},
+    {HST_TAKES_ROWS,
+     {"time-unit", "UNIT", "of durations: ns, us, ms or s; p99_ns becomes p99_ms", 0},
+     hst_set_time_unit},
+    {HST_TAKES_ROWS,
+     {"excel", NULL, "CSV as a spreadsheet wants it, with local times", 0},
+     hst_set_excel},
+    {HST_TAKES_ROWS,
+     {"delimiter", "MARK", "between the fields of CSV: ';', tab", 0},
+     hst_set_delimiter},
+    {HST_TAKES_ROWS,
+     {"decimal-comma", NULL, "CSV with 0,25 for 0.25, and ; between fields", 0},
+     hst_set_decimal_comma},
     {HST_TAKES_ROWS, {"sort", "COLUMN,...", "smallest first; -COLUMN for largest first", 0}, NULL},
     {HST_TAKES_ROWS, {"limit", "N", "only the first N rows", 0}, set_limit},
     {HST_TAKES_OUTPUT,

@@ -63,7 +63,13 @@ static int print_result(struct hst_task *task)
         rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);
     if (rc < 0)
         return rc;
-    rc = hst_print_result(&task->result, task->format, destination.stream, &task->err);
+    if (task->dialect.for_excel && hst_result_rows(&task->result) >= HST_EXCEL_ROWS)
+        hst_note(task,
+                 "warning: of these %zu rows, a spreadsheet shows only the first %d; try --every "
+                 "or --where",
+                 hst_result_rows(&task->result), HST_EXCEL_ROWS - 1);
+    rc = hst_print_result(&task->result, task->format, &task->dialect, destination.stream,
+                          &task->err);
     return hst_destination_close(&destination, rc, &task->err);
 }
 
@@ -78,8 +84,10 @@ static int perform(struct hst_task *task, int argc, char **argv)
     }
     if (rc < 0 || (rc = hst_apply_common_options(task)) < 0)
         return rc;
-    if (!(command->takes & HST_TAKES_PROGRAM)) /* That program would inherit it. */
+    if (!(command->takes & HST_TAKES_PROGRAM)) { /* That program would inherit them. */
         signal(SIGXFSZ, SIG_IGN);
+        signal(SIGPIPE, SIG_DFL); /* A reader that has seen enough is no error. */
+    }
     rc = command->run(task);
     hst_catalog_release(&task->catalog);
     if (rc == 0 && task->arena.failed)

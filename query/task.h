@@ -39,6 +39,7 @@ struct hst_task {
     struct hst_filter filter;
     struct hst_grouping grouping;
     enum hst_format format;
+    struct hst_dialect dialect;
     struct hst_optional limit;
 
     /* From hst_find_stores and hst_open_stores. */

@@ -7,7 +7,7 @@ static const struct hst_column columns[] = {
     {"subject", .help = "what was verified"},
     {"checked", HST_AMOUNT, .help = "how many of those"},
     {"faults", HST_AMOUNT, .help = "how many were wrong"},
-    {"first_fault", .help = "what was wrong with the first", .is_optional = true},
+    {"first_fault", .help = "what was wrong with the first", .is_optional = true, .fit = HST_WRAPS},
     {0},
 };
 

@@ -5,7 +5,7 @@ static const struct hst_column columns[] = {
     {"value", .help = "in force"},
     {"origin", .help = "default, the file and line, or the variable"},
     {"variable", .help = "that overrules the file; not in tables", .audience = HST_FOR_PROGRAMS},
-    {"help", .help = "what it does"},
+    {"help", .help = "what it does", .fit = HST_WRAPS},
     {0},
 };
 

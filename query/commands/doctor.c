@@ -19,7 +19,7 @@ enum verdict { FINE, LIMITED, BROKEN };
 static const struct hst_column columns[] = {
     {"check", .help = "what was tried"},
     {"status", .help = "ok, warning, or problem if recording as configured would suffer"},
-    {"finding", .help = "what was seen"},
+    {"finding", .help = "what was seen", .fit = HST_WRAPS},
     {"remedy", .help = "how to mend it; below a table", .audience = HST_FOR_PROGRAMS},
     {0},
 };

@@ -22,7 +22,7 @@ static const struct hst_column columns[] = {
     {"unit", .help = "if it is not a number of events", .is_optional = true},
     {"status", .help = "ok, unsupported, denied, unknown or failed"},
     {"help", .help = "the reason and the remedy, what is given up, or the vendor's words",
-     .is_optional = true},
+     .is_optional = true, .fit = HST_WRAPS},
     {0},
 };
 

@@ -3,11 +3,10 @@
 #include "query/output/chart_axes.h"
 #include "query/output/formats.h"
 #include "query/output/spelling.h"
+#include "query/output/terminal.h"
 #include "store/base/text.h"
 
 #include <math.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 enum {
     USUAL_WIDTH = 100,
@@ -286,32 +285,22 @@ static void draw_legend(struct drawing *drawing)
     end_line(drawing);
 }
 
-static size_t width_for(FILE *stream)
-{
-    struct winsize size = {0};
-    struct hst_error ignored;
-    int64_t width = 0;
-    if (hst_parse_count(getenv("COLUMNS") ?: "", &width, &ignored) < 0 || !width)
-        width = ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
-                                                                             : USUAL_WIDTH;
-    return (size_t)HST_MIN(width, HST_CHART_WIDTH_MAX);
-}
-
 bool hst_print_chart(const struct hst_chart *chart, FILE *stream)
 {
     size_t count = chart->lines.count;
+    struct hst_terminal terminal = hst_terminal_of(stream);
+    size_t width = HST_MIN(terminal.width ?: USUAL_WIDTH, HST_CHART_WIDTH_MAX);
     struct drawing drawing = {
         .chart = chart,
         .rows = count <= 2   ? 8
                 : count <= 4 ? 4
                              : 2,
         .margin = MARGIN,
-        .has_colour = isatty(fileno(stream)) && !*(getenv("NO_COLOR") ?: "") &&
-                      strcmp(getenv("TERM") ?: "", "dumb") != 0,
+        .has_colour = terminal.has_colour,
         .colour = PLAIN,
     };
     widen_margin(&drawing);
-    size_t room = HST_MAX(width_for(stream), (size_t)drawing.margin + 20) - (size_t)drawing.margin;
+    size_t room = HST_MAX(width, (size_t)drawing.margin + 20) - (size_t)drawing.margin;
     hst_chart_lay_out(chart, room, BAR_WIDTH_MAX, &drawing.columns);
 
     bool printed = true;

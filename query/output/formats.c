@@ -9,8 +9,9 @@ enum hst_format hst_format_of_file(const char *path)
     static const struct {
         const char *ending;
         enum hst_format format;
-    } endings[] = {{".csv", HST_CSV},      {".json", HST_JSON},   {".jsonl", HST_JSONL},
-                   {".ndjson", HST_JSONL}, {".md", HST_MARKDOWN}, {".markdown", HST_MARKDOWN}};
+    } endings[] = {{".csv", HST_CSV},          {".tsv", HST_CSV},      {".json", HST_JSON},
+                   {".jsonl", HST_JSONL},      {".ndjson", HST_JSONL}, {".md", HST_MARKDOWN},
+                   {".markdown", HST_MARKDOWN}};
     const char *ending = strrchr(path, '.');
     for (size_t i = 0; ending && i < HST_LENGTH(endings); i++)
         if (strcasecmp(ending, endings[i].ending) == 0)
@@ -18,16 +19,17 @@ enum hst_format hst_format_of_file(const char *path)
     return HST_TABLE;
 }
 
-int hst_print_result(const struct hst_result *result, enum hst_format format, FILE *stream,
-                     struct hst_error *err)
+int hst_print_result(const struct hst_result *result, enum hst_format format,
+                     const struct hst_dialect *dialect, FILE *stream, struct hst_error *err)
 {
     int rc = hst_result_status(result, err);
     if (rc < 0)
         return rc;
-    bool printed = format == HST_TABLE      ? hst_print_table(result, stream)
-                   : format == HST_MARKDOWN ? hst_print_markdown(result, stream)
-                   : format == HST_CSV      ? hst_print_csv(result, stream)
-                                            : hst_print_json(result, format == HST_JSONL, stream);
+    bool printed = format == HST_TABLE      ? hst_print_table(result, dialect, stream)
+                   : format == HST_MARKDOWN ? hst_print_markdown(result, dialect, stream)
+                   : format == HST_CSV
+                       ? hst_print_csv(result, dialect, stream)
+                       : hst_print_json(result, dialect, format == HST_JSONL, stream);
     return printed ? 0 : hst_fail_memory(err);
 }
 

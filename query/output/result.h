@@ -25,6 +25,9 @@ enum hst_style {
 
 enum hst_audience { HST_FOR_ALL, HST_FOR_PROGRAMS, HST_FOR_PEOPLE, HST_FOR_NOBODY };
 
+/* What a table does with a text that is too long for the terminal. */
+enum hst_fit { HST_SHORTENS, HST_WRAPS, HST_STAYS_WHOLE };
+
 struct hst_column {
     const char *name; /* NULL ends a list. */
     enum hst_style style;
@@ -32,6 +35,8 @@ struct hst_column {
     enum hst_audience audience;
     bool is_optional; /* People do not see it if it has no value. */
     bool is_fine;     /* People see its times to the nanosecond. */
+    bool is_minor;    /* A narrow terminal does without it. */
+    enum hst_fit fit;
 };
 
 enum hst_value_kind { HST_VALUE_MISSING, HST_VALUE_TEXT, HST_VALUE_INTEGER, HST_VALUE_REAL };

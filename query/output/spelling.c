@@ -3,6 +3,7 @@
 #include "store/base/calendar.h"
 #include "store/base/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -46,6 +47,45 @@ void hst_spell_for_programs(struct hst_buffer *out, const struct hst_value *valu
         hst_buffer_add_text(out, hst_format_utc(hst_saturate(value->integer)).text);
     else if (value->kind == HST_VALUE_INTEGER)
         spell_integer(out, value->integer, false);
+}
+
+static bool takes_unit(const struct hst_column *column, struct hst_time_unit unit)
+{
+    return unit.digits && hst_ends_with(column->name, "_ns");
+}
+
+const char *hst_spell_field_name(struct hst_buffer *room, const struct hst_column *column,
+                                 struct hst_time_unit unit)
+{
+    if (!takes_unit(column, unit))
+        return column->name;
+    room->size = 0;
+    hst_buffer_printf(room, "%.*s%s", (int)(strlen(column->name) - 2), column->name, unit.name);
+    return hst_buffer_text(room);
+}
+
+/* By moving the point, so that no digit is lost. */
+static void spell_scaled(struct hst_buffer *out, hst_int128 value, int digits)
+{
+    int64_t scale = llround(pow(10, digits));
+    int64_t fraction = llabs((int64_t)(value % scale));
+    hst_buffer_add_text(out, value < 0 && value > -scale ? "-" : "");
+    spell_integer(out, value / scale, false);
+    for (; fraction && fraction % 10 == 0; digits--)
+        fraction /= 10;
+    if (fraction)
+        hst_buffer_printf(out, ".%0*" PRId64, digits, fraction);
+}
+
+void hst_spell_field(struct hst_buffer *out, const struct hst_column *column,
+                     const struct hst_value *value, struct hst_time_unit unit)
+{
+    if (takes_unit(column, unit) && value->kind == HST_VALUE_INTEGER && value->style != HST_TIME)
+        spell_scaled(out, value->integer, unit.digits);
+    else if (takes_unit(column, unit) && value->kind == HST_VALUE_REAL)
+        spell_exact_real(out, value->real / pow(10, unit.digits));
+    else
+        hst_spell_for_programs(out, value);
 }
 
 /* At least three digits. */
@@ -97,6 +137,23 @@ void hst_spell_for_people(struct hst_buffer *out, const struct hst_value *value)
         hst_spell_safely(out, value->text);
     else
         spell_number(out, value);
+}
+
+void hst_spell_in_unit(struct hst_buffer *out, const struct hst_value *value,
+                       struct hst_time_unit unit)
+{
+    bool is_real = value->kind == HST_VALUE_REAL;
+    if (!unit.name || value->style != HST_DURATION ||
+        (!is_real && value->kind != HST_VALUE_INTEGER)) {
+        hst_spell_for_people(out, value);
+        return;
+    }
+    double amount = (is_real ? value->real : (double)value->integer) / pow(10, unit.digits);
+    if (amount != 0 && fabs(amount) < 0.001)
+        hst_buffer_printf(out, "%.*f", 2 - (int)floor(log10(fabs(amount))), amount);
+    else
+        spell_amount(out, amount);
+    hst_buffer_printf(out, " %s", unit.name);
 }
 
 const char *hst_spelt(struct hst_arena *arena, struct hst_value value, enum hst_style style)

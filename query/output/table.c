@@ -1,148 +1,124 @@
-/* The two formats for people: aligned columns, and Markdown. Neither prints a table of no rows. */
-#include "query/output/formats.h"
-#include "query/output/spelling.h"
-#include "store/base/text.h"
+/* Aligned tables. Rows are printed one by one, so a long table takes no more memory than a short.
+ */
+#include "query/output/layout.h"
+#include "query/output/terminal.h"
 
-#include <ctype.h>
-#include <langinfo.h>
-#include <libsmartcols.h>
-#include <locale.h>
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define PLAIN "\033[0m"
+#define HEADINGS SIZE_MAX /* In place of a row. */
 
-struct shown_column {
-    size_t index;
-    bool is_numeric, has_whole_seconds;
+struct table {
+    struct hst_layout layout;
+    struct hst_terminal terminal;
+    FILE *stream;
+    struct hst_buffer line, piece;
 };
 
-struct layout {
-    const struct hst_result *result;
-    HST_ARRAY(struct shown_column) columns;
-    struct hst_buffer cell;
-};
-
-static bool lay_out(struct layout *layout)
+static void add_shortened(struct hst_buffer *out, const char *text, size_t width)
 {
-    const struct hst_result *result = layout->result;
-    for (size_t i = 0; i < result->columns.count; i++) {
-        const struct hst_column *column = &result->columns.items[i];
-        struct shown_column shown = {.index = i, .has_whole_seconds = true};
-        bool has_value = false;
-        for (size_t row = 0; row < hst_result_rows(result); row++) {
-            const struct hst_value *value = hst_result_row(result, row) + i;
-            bool is_number = value->kind == HST_VALUE_INTEGER || value->kind == HST_VALUE_REAL;
-            has_value |= value->kind != HST_VALUE_MISSING;
-            shown.is_numeric |= is_number && value->style != HST_TIME;
-            if (is_number && (value->style != HST_TIME || value->integer % HST_SECOND))
-                shown.has_whole_seconds = false;
+    size_t start = hst_text_start_within(text, width / 2);
+    size_t end = hst_text_end_within(text, width - 1 - hst_text_width(text, start));
+    hst_buffer_add(out, text, start);
+    hst_buffer_printf(out, "…%s", text + strlen(text) - end);
+}
+
+/* The size of the first line of a text that is wrapped between words, where it has any. */
+static size_t first_line(const char *text, size_t width)
+{
+    size_t size = hst_text_start_within(text, width);
+    const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
+    return space && space > text ? (size_t)(space - text) : size;
+}
+
+/* Appends what a cell shows on one line of its row. Returns whether it has further lines. */
+static bool add_piece(struct hst_buffer *out, const char *text, size_t width, bool wraps,
+                      size_t line)
+{
+    for (size_t i = 0; wraps; i++) {
+        size_t size = first_line(text, width);
+        if (i == line)
+            hst_buffer_add(out, text, size);
+        text += size + strspn(text + size, " ");
+        if (i == line || !*text)
+            return *text && size;
+    }
+    if (line == 0 && text[hst_text_start_within(text, width)])
+        add_shortened(out, text, width);
+    else if (line == 0)
+        hst_buffer_add_text(out, text);
+    return false;
+}
+
+static bool add_line(struct table *table, size_t fold, size_t row, size_t line)
+{
+    bool has_more = false;
+    size_t owed = 0; /* Spaces are written only before a text, so that none ends a line. */
+    hst_array_each (shown, &table->layout.columns) {
+        if (shown->is_left_out || (shown->fold && shown->fold != fold))
+            continue;
+        const char *text = row == HEADINGS ? hst_layout_heading(&table->layout, shown)
+                                           : hst_layout_cell(&table->layout, row, shown);
+        table->piece.size = 0;
+        has_more |=
+            add_piece(&table->piece, text, shown->width, shown->column->fit == HST_WRAPS, line);
+        text = hst_buffer_text(&table->piece);
+        size_t spare = shown->width - HST_MIN(hst_text_width(text, strlen(text)), shown->width);
+        owed += shown->is_numeric ? spare : 0;
+        if (*text) {
+            hst_buffer_printf(&table->line, "%*s%s", (int)owed, "", text);
+            owed = 0;
         }
-        bool is_for_people = column->audience == HST_FOR_ALL || column->audience == HST_FOR_PEOPLE;
-        if (is_for_people && (has_value || !column->is_optional) &&
-            !hst_array_push(&layout->columns, shown))
-            return false;
+        owed += (shown->is_numeric ? 0 : spare) + strlen(HST_COLUMN_GAP);
     }
-    return true;
+    return has_more;
 }
 
-/* The heading of a duration needs no "_ns", since its values show their unit. */
-static const char *heading(struct layout *layout, const struct shown_column *shown)
+static bool print_row(struct table *table, size_t fold, size_t row)
 {
-    const struct hst_column *column = &layout->result->columns.items[shown->index];
-    layout->cell.size = 0;
-    hst_spell_safely(&layout->cell, column->name);
-    if (column->style == HST_DURATION && hst_ends_with(hst_buffer_text(&layout->cell), "_ns"))
-        layout->cell.size -= strlen("_ns");
-    return hst_buffer_text(&layout->cell);
-}
-
-static const char *cell_text(struct layout *layout, size_t row, const struct shown_column *shown)
-{
-    const struct hst_value *value = hst_result_row(layout->result, row) + shown->index;
-    layout->cell.size = 0;
-    hst_spell_for_people(&layout->cell, value);
-    if (layout->result->columns.items[shown->index].is_fine && value->kind == HST_VALUE_INTEGER)
-        hst_buffer_printf(&layout->cell, "%06d",
-                          (int)((value->integer % HST_MS + HST_MS) % HST_MS));
-    else if (shown->has_whole_seconds && value->kind == HST_VALUE_INTEGER &&
-             hst_ends_with(hst_buffer_text(&layout->cell), ".000"))
-        layout->cell.size -= strlen(".000");
-    return hst_buffer_text(&layout->cell);
-}
-
-static bool free_layout(struct layout *layout, bool printed)
-{
-    printed &= !layout->cell.failed;
-    hst_array_free(&layout->columns);
-    hst_buffer_free(&layout->cell);
-    return printed;
-}
-
-static bool fill_table(struct layout *layout, struct libscols_table *table)
-{
-    hst_array_each (shown, &layout->columns)
-        if (!scols_table_new_column(table, heading(layout, shown), 0,
-                                    shown->is_numeric ? SCOLS_FL_RIGHT : 0))
-            return false;
-    for (size_t row = 0; row < hst_result_rows(layout->result); row++) {
-        struct libscols_line *line = scols_table_new_line(table, NULL);
-        for (size_t i = 0; i < layout->columns.count; i++)
-            if (!line ||
-                scols_line_set_data(line, i, cell_text(layout, row, &layout->columns.items[i])))
-                return false;
+    bool is_bold = row == HEADINGS && table->terminal.has_colour;
+    bool has_more = true;
+    for (size_t line = 0; has_more; line++) {
+        hst_buffer_add_text(&table->line, is_bold ? BOLD : "");
+        has_more = add_line(table, fold, row, line);
+        hst_buffer_add_text(&table->line, is_bold ? PLAIN "\n" : "\n");
     }
-    return true;
+    return hst_print_line(&table->line, table->stream) && !table->piece.failed;
 }
 
-bool hst_print_table(const struct hst_result *result, FILE *stream)
+static void name_left_out(struct table *table)
+{
+    bool has_colour = table->terminal.has_colour;
+    size_t named = 0;
+    hst_array_each (shown, &table->layout.columns)
+        if (shown->is_left_out)
+            fprintf(table->stream, "%s%s",
+                    named++      ? ", "
+                    : has_colour ? DIM "(no room for "
+                                 : "(no room for ",
+                    hst_layout_heading(&table->layout, shown));
+    if (named)
+        fputs(has_colour ? ")" PLAIN "\n" : ")\n", table->stream);
+}
+
+bool hst_print_table(const struct hst_result *result, const struct hst_dialect *dialect,
+                     FILE *stream)
 {
     if (!hst_result_rows(result))
         return true;
-    /* Names are UTF-8 whatever the locale, and libsmartcols takes their widths from it. */
-    if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
-        setlocale(LC_CTYPE, "C.UTF-8");
-    struct layout layout = {.result = result};
-    struct libscols_table *table = scols_new_table();
-    bool printed = table && lay_out(&layout) && fill_table(&layout, table) &&
-                   scols_table_set_column_separator(table, "  ") == 0;
-    if (printed) {
-        scols_table_enable_noencoding(table, 1);
-        scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-        scols_table_set_stream(table, stream);
-        printed = scols_print_table(table) == 0;
+    struct table table = {.layout = {result, dialect, .folds = 1},
+                          .terminal = hst_terminal_of(stream),
+                          .stream = stream};
+    bool printed = hst_layout_choose(&table.layout);
+    hst_layout_fit(&table.layout, table.terminal.width);
+    for (size_t fold = 1; printed && fold <= table.layout.folds; fold++) {
+        hst_buffer_add_text(&table.line, fold > 1 ? "\n" : "");
+        printed = print_row(&table, fold, HEADINGS);
+        for (size_t row = 0; printed && row < hst_result_rows(result); row++)
+            printed = print_row(&table, fold, row);
     }
-    scols_unref_table(table);
-    return free_layout(&layout, printed);
-}
-
-static void add_markdown_cell(struct hst_buffer *line, const char *text)
-{
-    hst_buffer_add_text(line, "| ");
-    for (const char *at = text; *at; at++) {
-        bool is_inside_word = at > text && isalnum((uint8_t)at[-1]) && isalnum((uint8_t)at[1]);
-        if (strchr("\\`*[]<>|~&$", *at) || (*at == '_' && !is_inside_word))
-            hst_buffer_add_char(line, '\\');
-        hst_buffer_add_char(line, *at);
-    }
-    hst_buffer_add_char(line, ' ');
-}
-
-bool hst_print_markdown(const struct hst_result *result, FILE *stream)
-{
-    if (!hst_result_rows(result))
-        return true;
-    struct layout layout = {.result = result};
-    struct hst_buffer line = {0};
-    bool printed = lay_out(&layout);
-    hst_array_each (shown, &layout.columns)
-        add_markdown_cell(&line, heading(&layout, shown));
-    hst_buffer_add_text(&line, "|\n");
-    hst_array_each (shown, &layout.columns)
-        hst_buffer_add_text(&line, shown->is_numeric ? "| ---: " : "| --- ");
-    hst_buffer_add_text(&line, "|\n");
-    for (size_t row = 0; printed && row < hst_result_rows(result); row++) {
-        hst_array_each (shown, &layout.columns)
-            add_markdown_cell(&line, cell_text(&layout, row, shown));
-        hst_buffer_add_text(&line, "|\n");
-        printed = hst_print_line(&line, stream);
-    }
-    hst_buffer_free(&line);
-    return free_layout(&layout, printed);
+    name_left_out(&table);
+    hst_buffer_free(&table.line);
+    hst_buffer_free(&table.piece);
+    return hst_layout_free(&table.layout, printed);
 }

@@ -3,9 +3,9 @@
 
 static const struct hst_column columns[] = {
     {"time", HST_TIME, .help = "the start of the period"},
-    {"node", .help = "the machine"},
+    {"node", .help = "the machine", .is_minor = true},
     {"pid", .help = "the process"},
-    {"period", .help = "its number in the run"},
+    {"period", .help = "its number in the run", .is_minor = true},
     {"name", .help = "the counter"},
     {"labels", .help = "of the counter"},
     {"delta", .help = "what was added; exact"},

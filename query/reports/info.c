@@ -6,7 +6,7 @@ static const struct hst_column columns[] = {
     {"store", .help = "the file; missing for what concerns the chosen runs of all stores"},
     {"name", .help = "what is measured; lost.CAUSE for a loss, unavailable.EVENT for the PMU"},
     {"value", HST_AMOUNT, .help = "a count, bytes, or a time"},
-    {"detail", .help = "the reason and the remedy", .is_optional = true},
+    {"detail", .help = "the reason and the remedy", .is_optional = true, .fit = HST_WRAPS},
     {0},
 };
 

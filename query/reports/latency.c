@@ -1,3 +1,4 @@
+#include "query/reports/distribution.h"
 #include "query/reports/grouped.h"
 #include "query/reports/traces/exact.h"
 #include "query/stores.h"
@@ -8,8 +9,9 @@ enum { COLUMNS_BEFORE_PERCENTILES = 5 };
 static const struct hst_column columns[] = {
     {"name", .help = "the op"},
     {"count", HST_AMOUNT, .help = "timed calls, of every outcome"},
-    {"total_ns", HST_DURATION, .help = "their sum; exact, as are the count, min and max"},
-    {"min_ns", HST_DURATION, .help = "the fastest"},
+    {"total_ns", HST_DURATION, .help = "their sum; exact, as are the count, min and max",
+     .is_minor = true},
+    {"min_ns", HST_DURATION, .help = "the fastest", .is_minor = true},
     {"mean_ns", HST_DURATION, .help = "to the nearest nanosecond"},
     {"pN_ns", HST_DURATION, .help = "the value at the nearest rank; within 1% unless --exact"},
     {"max_ns", HST_DURATION, .help = "the slowest"},
@@ -115,8 +117,14 @@ static int run(struct hst_task *task)
 {
     struct question question = {0};
     int rc = parse_percentiles(task, &question.percentiles);
+    bool draws = hst_option_value(task, "histogram");
+    if (draws && (hst_option_value(task, "exact") || hst_option_value(task, "percentiles")))
+        return hst_fail(&task->err, HST_EINVAL,
+                        "--histogram has no percentiles, and its counts are always exact");
     if (rc < 0 || (rc = hst_open_stores(task)) < 0)
         return rc;
+    if (draws)
+        return hst_report_distribution(task);
     declare(task, &question.percentiles);
     struct hst_exact exact = hst_exact_start(task, &question.percentiles);
     question.exact = hst_option_value(task, "exact") ? &exact : NULL;
@@ -134,6 +142,7 @@ static int run(struct hst_task *task)
 static const struct hst_option options[] = {
     {"percentiles", "N,...", "in place of 50,90,99,99.9", 'p'},
     {"exact", NULL, "read every stored span, and refuse if some are missing", 0},
+    {"histogram", NULL, "draw the distribution: name, from_ns, to_ns, count, cumulative_ratio", 0},
     {0},
 };
 
@@ -145,7 +154,8 @@ const struct hst_command hst_command_latency = {
     .examples = "latency --since 1h --sort -p99\n"
                 "latency 'kv.*' --by node --where outcome=ok\n"
                 "latency request.serve --every 1d -p 50,99.99 -o trend.csv\n"
-                "latency --exact --where kind=kernel\n",
+                "latency --exact --where kind=kernel\n"
+                "latency request.serve --histogram\n",
     .takes = HST_AGGREGATES,
     .options = options,
     .columns = columns,

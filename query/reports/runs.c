@@ -3,13 +3,14 @@
 #include "query/stores.h"
 
 static const struct hst_column columns[] = {
-    {"run", .help = "its id; --where run= takes the first few digits"},
+    {"run", .help = "its id; --where run= takes the first few digits", .is_minor = true},
     {"node", .help = "the machine"},
     {"pid", .help = "the process"},
     {"program", .help = "its name"},
     {"labels", .help = "of the run"},
     {"start", HST_TIME, .help = "when recording began"},
-    {"end", HST_TIME, .help = "the end of its last stored period; missing while it runs"},
+    {"end", HST_TIME, .help = "the end of its last stored period; missing while it runs",
+     .is_minor = true},
     {"state", .help = "running, exited, died, imported, or unknown if it fell silent"},
     {"exit_status", .help = "where that is known", .is_optional = true},
     {"signal", .help = "the one that ended it, where that is known", .is_optional = true},

@@ -8,11 +8,12 @@ static const struct hst_column columns[] = {
     {"name", .help = "the series"},
     {"labels", .help = "of the series"},
     {"type", .help = "counter, gauge, op, or one of the PMU's"},
-    {"kind", .help = "of an op"},
+    {"kind", .help = "of an op", .is_minor = true},
     {"unit", .help = "as the program described it"},
     {"status", .help = "of a PMU event: ok, or why it has no values", .is_optional = true},
-    {"runs", HST_AMOUNT, .help = "that recorded it"},
-    {"help", .help = "as the program described it; for a PMU event, the reason and the remedy"},
+    {"runs", HST_AMOUNT, .help = "that recorded it", .is_minor = true},
+    {"help", .help = "as the program described it; for a PMU event, the reason and the remedy",
+     .fit = HST_WRAPS},
     {0},
 };
 

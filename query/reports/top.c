@@ -1,4 +1,5 @@
 #include "query/output/screen.h"
+#include "query/output/terminal.h"
 #include "query/reports/grouped.h"
 #include "query/reports/moments.h"
 #include "store/base/calendar.h"
@@ -12,13 +13,13 @@
 static const struct hst_column columns[] = {
     {"node", .help = "the machine; not in tables", .audience = HST_FOR_PROGRAMS},
     {"pid", .help = "the process"},
-    {"program", .help = "its name"},
+    {"program", .help = "its name", .is_minor = true},
     {"name", .help = "an op, or a counter that moved; labels are added up"},
     {"rate_per_s", HST_AMOUNT, .help = "calls, or what the counter gained"},
     {"p99_ns", HST_DURATION, .help = "of the timed calls"},
-    {"failures", HST_AMOUNT, .help = "fail + timeout"},
+    {"failures", HST_AMOUNT, .help = "fail + timeout", .is_minor = true},
     {"failure_ratio", HST_RATIO, .help = "over all calls"},
-    {"open", HST_AMOUNT, .help = "spans that have not ended"},
+    {"open", HST_AMOUNT, .help = "spans that have not ended", .is_minor = true},
     {"oldest_open_ns", HST_DURATION, .help = "the age of the oldest"},
     {"type", .help = "op or counter; not in tables", .audience = HST_FOR_PROGRAMS},
     {"count", .help = "behind the rate; not in tables", .audience = HST_FOR_PROGRAMS},
@@ -162,7 +163,9 @@ static int draw_frame(struct hst_task *task)
         return rc < 0 ? rc : hst_fail_memory(&task->err);
     fprintf(frame, "%.19s   %d live process%s, each since its last stored period   q quits\n\n",
             hst_format_local(hst_wall_ns()).text, processes, processes == 1 ? "" : "es");
-    rc = hst_print_result(&task->result, HST_TABLE, frame, &task->err);
+    hst_terminal_stand_in(frame, STDOUT_FILENO);
+    rc = hst_print_result(&task->result, HST_TABLE, &task->dialect, frame, &task->err);
+    hst_terminal_stand_in(NULL, -1);
     if (fclose(frame) == 0)
         hst_screen_draw(text);
     free(text);

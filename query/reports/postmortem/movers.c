@@ -166,7 +166,7 @@ int hst_inquire_movers(struct hst_inquest *inquest)
         {.name = "detail"},
         {.name = "before"},
         {.name = "value"},
-        {.name = "history"},
+        {.name = "history", .fit = HST_STAYS_WHOLE},
         {0},
     };
     struct hst_result *section = &inquest->sections[HST_SECTION_MOVERS];

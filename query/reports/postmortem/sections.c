@@ -94,8 +94,8 @@ static void summarise(struct hst_inquest *inquest, struct hst_result *summary)
     const char *labels = hst_result_labels(summary, run->labels).text;
     const char *who =
         TEXT("%s, pid %s on %s", run->program, fact(inquest, HST_SECTION_RUN, "pid"), run->node);
-    hst_result_add_column(summary, &(struct hst_column){.name = "process"});
-    hst_result_add_column(summary, &(struct hst_column){.name = who ?: ""});
+    hst_result_add_column(summary, &(struct hst_column){.name = "process", .fit = HST_STAYS_WHOLE});
+    hst_result_add_column(summary, &(struct hst_column){.name = who ?: "", .fit = HST_WRAPS});
     hst_put(summary, hst_text("run"),
             hst_text(TEXT("%s%s%s", run->id, labels ? ", " : "", labels ?: "")));
     hst_put(summary, hst_text("last alive"),
@@ -129,7 +129,7 @@ static int print_section(struct hst_inquest *inquest, enum hst_section number, c
     enum hst_format format = inquest->task->format;
     fprintf(stream, "\n%s%s%s\n", title ?: "", hst_result_rows(section) ? ":" : ": none",
             format == HST_MARKDOWN && hst_result_rows(section) ? "\n" : "");
-    return hst_print_result(section, format, stream, &inquest->task->err);
+    return hst_print_result(section, format, &inquest->task->dialect, stream, &inquest->task->err);
 }
 
 static bool is_same_text(const struct hst_value *a, const struct hst_value *b)
@@ -163,7 +163,7 @@ int hst_print_inquest(struct hst_inquest *inquest, FILE *stream)
     struct hst_task *task = inquest->task;
     struct hst_result summary = {0};
     summarise(inquest, &summary);
-    int rc = hst_print_result(&summary, task->format, stream, &task->err);
+    int rc = hst_print_result(&summary, task->format, &task->dialect, stream, &task->err);
     hst_result_free(&summary);
 
     size_t open = hst_result_rows(&inquest->sections[HST_SECTION_OPEN_SPANS]);
@@ -174,6 +174,10 @@ int hst_print_inquest(struct hst_inquest *inquest, FILE *stream)
     rename_column(&inquest->sections[HST_SECTION_MOVERS], "value", "last");
     rename_column(&inquest->sections[HST_SECTION_FAILURES], "value", "count");
     rename_column(&inquest->sections[HST_SECTION_FAILURES], "time", "latest");
+    struct hst_column *duration =
+        hst_result_column(&inquest->sections[HST_SECTION_FAILURES], "duration_ns");
+    if (duration)
+        duration->is_minor = true;
     rename_column(&inquest->sections[HST_SECTION_INCIDENTS], "detail", "cause");
 
     size_t count = inquest->periods.count;
