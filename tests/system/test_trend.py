@@ -154,7 +154,8 @@ class Chart(TrendCase):
     def test_names_cannot_steer_the_terminal_and_colours_need_one(self):
         self.add_trace(spans("a\x1b[2Jb", 0, [1]))
         self.assertTrue(self.chart()[0].startswith("a\\x1b[2Jb p99"))
-        for env, is_coloured in (({}, True), ({"NO_COLOR": "1"}, False)):
+        for env, is_coloured in (({"TERM": "xterm"}, True),
+                                 ({"TERM": "xterm", "NO_COLOR": "1"}, False)):
             ours, theirs = pty.openpty()
             self.run_program(HINDSTAT, "trend", stdout=theirs, env=env)
             os.close(theirs)
@@ -163,6 +164,6 @@ class Chart(TrendCase):
 
     def test_a_table_is_there_for_the_asking(self):
         self.add_levels(1, 3, 2)
-        self.assertEqual([text.split()[4] for text in self.chart("--no-chart")[1:]],
+        self.assertEqual([text.split()[4] for text in self.chart("--no-chart", columns=80)[1:]],
                          ["1.00", "3.00", "2.00"])
-        self.assertIn("3.00 ms", self.chart("--sort", "-value", "--limit", "1")[1])
+        self.assertIn("3.00 ms", self.chart("--sort", "-value", "--limit", "1", columns=80)[1])
