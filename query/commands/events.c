@@ -46,8 +46,8 @@ static void put_event(struct listing *listing, const char *name, const char *kin
                       const struct hst_count *counted, const struct hst_count *sampled)
 {
     bool counts = strcmp(counted->status, "ok") == 0;
-    /* cpu-clock standing in for cycles is not cycles. */
-    bool samples = strcmp(sampled->status, "ok") == 0 && !strstr(sampled->detail, "instead and");
+    bool samples =
+        strcmp(sampled->status, "ok") == 0 && !strstr(sampled->detail, HST_STAND_IN_DETAIL);
     const struct hst_count *shown = counts || !samples ? counted : sampled;
     listing->refused += !counts && !samples;
     if (counts || samples || hst_option_value(listing->task, "all"))
@@ -72,9 +72,9 @@ static void try_event(struct listing *listing, const char *name, const char *kin
     struct hst_pmu *pmu = NULL;
     if (task->arena.failed || !hst_map_put(&listing->tried, key, strlen(key), key))
         listing->rc = hst_fail_memory(&task->err);
-    else if ((listing->rc = hst_pmu_open(&asked, &pmu, &task->err)) < 0)
-        return;
-    else if (hst_pmu_read(pmu, false) < 0)
+    else
+        listing->rc = hst_pmu_open(&asked, &pmu, &task->err);
+    if (listing->rc == 0 && hst_pmu_read(pmu, false) < 0)
         listing->rc = hst_fail_memory(&task->err);
     uint64_t last = 0;
     while (listing->rc == 0 && hst_pmu_count(pmu, last + 1))

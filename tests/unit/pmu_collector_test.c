@@ -280,7 +280,8 @@ static pid_t start_family(int *gate)
 {
     int go[2];
     int ready[2];
-    assert_true(pipe(go) == 0 && pipe(ready) == 0);
+    assert_int_equal(pipe(go), 0);
+    assert_int_equal(pipe(ready), 0);
     pid_t pid = fork();
     if (pid == 0) {
         close(go[1]);

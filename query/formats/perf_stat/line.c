@@ -44,9 +44,9 @@ static struct hst_line_text field_at(const struct fields *fields, size_t index)
 
 static struct hst_line_text joined(const struct fields *fields, size_t first, size_t last)
 {
-    struct hst_line_text start = fields->all[first];
-    return (struct hst_line_text){start.at, (int)(fields->all[last].at - start.at) +
-                                                fields->all[last].length};
+    struct hst_line_text start = field_at(fields, first);
+    struct hst_line_text end = last < fields->count ? field_at(fields, last) : start;
+    return (struct hst_line_text){start.at, (int)(end.at - start.at) + end.length};
 }
 
 static int leading(struct hst_line_text text, const char *set)

@@ -4,6 +4,7 @@
  */
 #include "recorder/sources/pmu/attr.h"
 
+#include "recorder/sources/pmu/pmu.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
 
@@ -243,8 +244,7 @@ static void try_stand_ins(struct hst_event *event, const struct hst_opening *ope
     try_code(event, opening);
     event->is_stand_in = event->status == HST_EVENT_OK;
     if (event->is_stand_in)
-        hst_event_note(event, "this machine cannot sample cycles, so cpu-clock is sampled "
-                              "instead and weights are nanoseconds");
+        hst_event_note(event, HST_STAND_IN_DETAIL);
 }
 
 static int look_up(struct hst_event *event, const char *sysfs, struct hst_error *err)

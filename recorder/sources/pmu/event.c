@@ -44,7 +44,9 @@ static uint32_t type_of(const struct hst_event *event)
 static void refuse_denied(struct hst_event *event, const struct hst_target *target, int number)
 {
     int64_t paranoid = hst_host_perf_setting("paranoid", 2);
-    int needed = hst_event_is_cpu_wide(event, target) ? 0 : event->attr.exclude_kernel ? 2 : 1;
+    int needed = event->attr.exclude_kernel ? 2 : 1;
+    if (hst_event_is_cpu_wide(event, target))
+        needed = event->attr.sample_type & PERF_SAMPLE_RAW ? -1 : 0;
     if (paranoid > needed && geteuid() != 0)
         hst_event_refuse(event, HST_EVENT_DENIED,
                          "kernel.perf_event_paranoid is %" PRId64

@@ -12,6 +12,11 @@
 
 #include <hindstat/pmu.h>
 
+/* In the detail of an event that is ok, but is not what was asked for. */
+#define HST_STAND_IN_DETAIL                                                                        \
+    "this machine cannot sample cycles, so cpu-clock is sampled instead and weights are "          \
+    "nanoseconds"
+
 struct hst_pmu;
 
 /* The texts are as in struct hst_collector_options. */

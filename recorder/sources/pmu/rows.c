@@ -39,6 +39,7 @@ static void add_labels(const struct hst_pmu *pmu, struct share share, size_t var
     set_number(&labels, "socket", share.part->where.socket);
     set_number(&labels, "numa", share.part->where.numa);
     if (share.thread) {
+        hst_followed_read_name(share.thread);
         set_number(&labels, "thread", share.thread->tid);
         set_number(&labels, "process", share.thread->pid);
         hst_labels_set(&labels, "thread_name", share.thread->name, &ignored);
@@ -137,8 +138,9 @@ static bool add_rows(struct hst_pmu *pmu, size_t index, struct hst_snapshot *sna
     hst_array_each (part, &event->meter.parts)
         room = room && add_row(pmu, (struct share){event, part, NULL},
                                was_read && event->meter.parts.count == 1, snapshot);
-    hst_each_followed(thread, &pmu->threads) hst_array_each (part, &thread->meters[index].parts)
-        room = room && add_row(pmu, (struct share){event, part, thread}, false, snapshot);
+    hst_each_followed (thread, &pmu->threads)
+        hst_array_each (part, &thread->meters[index].parts)
+            room = room && add_row(pmu, (struct share){event, part, thread}, false, snapshot);
     return room;
 }
 
@@ -162,8 +164,9 @@ static void commit(struct hst_pmu *pmu, bool forgets_numbers)
 {
     hst_array_each (event, &pmu->events)
         commit_meter(&event->meter, forgets_numbers);
-    hst_each_followed(thread, &pmu->threads) for (size_t i = 0; i < thread->meter_count; i++)
-        commit_meter(&thread->meters[i], forgets_numbers);
+    hst_each_followed (thread, &pmu->threads)
+        for (size_t i = 0; i < thread->meter_count; i++)
+            commit_meter(&thread->meters[i], forgets_numbers);
     hst_followed_drop_exited(&pmu->threads, &pmu->events);
     hst_sampler_commit(&pmu->sampler);
 }
@@ -262,8 +265,9 @@ int hst_pmu_read(struct hst_pmu *pmu, bool is_collected)
             if (hst_event_has_counts(event) ||
                 (event->role != HST_CALL_ENTRY && part == event->meter.parts.items))
                 add_count(pmu, (struct share){event, part, NULL});
-        hst_each_followed(thread, &pmu->threads) hst_array_each (part, &thread->meters[i].parts)
-            add_count(pmu, (struct share){event, part, thread});
+        hst_each_followed (thread, &pmu->threads)
+            hst_array_each (part, &thread->meters[i].parts)
+                add_count(pmu, (struct share){event, part, thread});
     }
     if (!is_collected)
         hst_followed_drop_exited(&pmu->threads, &pmu->events);

@@ -14,7 +14,7 @@
 #include "store/base/numbers.h"
 #include "store/base/text.h"
 
-enum { THREADS_MAX = 4096 };
+enum { THREADS_MAX = 4096, LISTINGS_WITH_NAME = 10 };
 
 static bool is_kept_apart(const struct hst_event *event)
 {
@@ -87,13 +87,22 @@ static int add_thread(struct hst_followed_threads *threads, pid_t pid, pid_t tid
     return 0;
 }
 
-static void note_listed(struct hst_followed *thread)
+void hst_followed_read_name(struct hst_followed *thread)
 {
     char name[64];
-    thread->is_listed = true;
-    if (!thread->keeps_name &&
+    if (!thread->keeps_name && !thread->has_exited &&
         hst_host_read(name, sizeof(name), "/proc/%d/task/%d/comm", thread->pid, thread->tid))
         hst_utf8_copy(thread->name, sizeof(thread->name), name);
+}
+
+/* A thread names itself soon after it starts, and may be gone when the period ends. */
+static void note_listed(struct hst_followed *thread)
+{
+    thread->is_listed = true;
+    if (thread->listings < LISTINGS_WITH_NAME) {
+        thread->listings++;
+        hst_followed_read_name(thread);
+    }
 }
 
 static int follow_process(struct hst_followed_threads *threads, pid_t pid,
@@ -115,12 +124,12 @@ static int follow_process(struct hst_followed_threads *threads, pid_t pid,
 int hst_follow_threads(struct hst_followed_threads *threads, hst_event_array *events,
                        struct hst_opening *opening)
 {
-    hst_each_followed(thread, threads) thread->is_listed = false;
+    hst_each_followed (thread, threads)
+        thread->is_listed = false;
     int rc = hst_target_list_processes(opening->target);
     hst_array_each (pid, &opening->target->processes)
         rc = rc < 0 ? rc : follow_process(threads, *pid, events, opening);
-    hst_each_followed(thread, threads)
-    {
+    hst_each_followed (thread, threads) {
         if (rc < 0 || thread->is_listed || thread->has_exited)
             continue;
         opening->descriptors_left += descriptors_of(thread);
@@ -172,8 +181,7 @@ bool hst_followed_refresh(struct hst_followed_threads *threads, hst_event_array 
     event->whole = *total;
 
     struct hst_reading followed = event->retired;
-    hst_each_followed(thread, threads)
-    {
+    hst_each_followed (thread, threads) {
         hst_meter_refresh(&thread->meters[index]);
         hst_array_each (part, &thread->meters[index].parts)
             add_reading(&followed, part->total);
@@ -217,8 +225,9 @@ void hst_followed_drop_exited(struct hst_followed_threads *threads, hst_event_ar
 
 void hst_followed_close(struct hst_followed_threads *threads)
 {
-    hst_each_followed(thread, threads) for (size_t i = 0; i < thread->meter_count; i++)
-        hst_meter_close(&thread->meters[i]);
+    hst_each_followed (thread, threads)
+        for (size_t i = 0; i < thread->meter_count; i++)
+            hst_meter_close(&thread->meters[i]);
 }
 
 void hst_followed_free(struct hst_followed_threads *threads)

@@ -11,6 +11,7 @@ struct hst_followed {
     pid_t pid, tid;
     char name[16];
     bool keeps_name; /* A series has been declared with it. */
+    unsigned listings;
     bool is_listed, has_exited;
     size_t meter_count;
     struct hst_meter meters[]; /* One for each event. It has a part if it could be opened. */
@@ -29,6 +30,8 @@ struct hst_followed_threads {
 /* Follows new threads, and notes which have exited. Returns 0 or HST_ENOMEM. */
 int hst_follow_threads(struct hst_followed_threads *threads, hst_event_array *events,
                        struct hst_opening *opening);
+/* Reads its name again, unless it keeps the one that it has. */
+void hst_followed_read_name(struct hst_followed *thread);
 /* Refreshes an event and its threads. Its one part is then what no followed thread accounts for. */
 bool hst_followed_refresh(struct hst_followed_threads *threads, hst_event_array *events,
                           size_t index);
