@@ -1,12 +1,16 @@
 -- The views at the end are the public interface. The tables are ours, and may change.
 --
 -- (1) A slice is a range of one run's periods: one period in tier 0, and those of a minute, an
---     hour or a day in tiers 1 to 3. Every row of data belongs to a slice, and never changes.
+--     hour, six hours or a day in tiers 1 to 4. Every row of data belongs to a slice, and never
+--     changes.
 -- (2) Data is keyed (tier, slice, ...). Slice keys only grow, so each commit appends to its tier,
 --     however many processes write, and a tier's oldest data lies together.
 -- (3) `series` in a row of data is a number local to the run; run_series says what it means.
--- (4) The finer slices inside a rollup cover all of it or none of it.
+-- (4) A rollup is covered by slices of the tier below it, or has no finer slice inside it.
 -- (5) Times are nanoseconds since the epoch. Ids of calls are unsigned, and stored as their bits.
+-- (6) A slice with no run, and a hidden run, are on their way in or out. No reader sees them.
+-- (7) A new table goes into the lists of store/file/tables.h, and a new column of data into
+--     store/upkeep/folds.c.
 
 -- A version may be read or written by any release that knows the version named here.
 CREATE TABLE format_versions (
@@ -20,8 +24,33 @@ INSERT INTO format_versions VALUES (1, 1, 1);
 -- One row.
 CREATE TABLE store_settings (
     id TEXT NOT NULL,
-    max_bytes INTEGER NOT NULL
+    max_bytes INTEGER NOT NULL,
+    -- The rollup that is partly written, the table that it has reached, and the last key there.
+    rollup_run INTEGER,
+    rollup_slice INTEGER,
+    rollup_table INTEGER,
+    rollup_key1 INTEGER,
+    rollup_key2 INTEGER,
+    rollup_key3 INTEGER,
+    -- Stacks and functions last sampled before this hour are deleted, from these keys down.
+    swept_hour INTEGER,
+    sweep_stack INTEGER NOT NULL DEFAULT 0,
+    sweep_function INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- What the cap is divided among; see enum hst_share. Sizes are estimates, and always add up.
+CREATE TABLE shares (
+    share INTEGER PRIMARY KEY,
+    keep_ns INTEGER, -- NULL: for as long as there is room.
+    bytes INTEGER NOT NULL DEFAULT 0,
+    expired_bytes INTEGER NOT NULL DEFAULT 0, -- Dropped for their age.
+    evicted_bytes INTEGER NOT NULL DEFAULT 0, -- Dropped for the cap.
+    dropped_until_ns INTEGER
+) STRICT;
+
+INSERT INTO shares (share, keep_ns) VALUES
+    (0, NULL), (1, 2 * 86400e9), (2, 14 * 86400e9), (3, 400 * 86400e9), (4, NULL), (5, NULL),
+    (6, NULL), (7, NULL);
 
 CREATE TABLE run_rows (
     key INTEGER PRIMARY KEY,
@@ -42,10 +71,22 @@ CREATE TABLE run_rows (
     last_period INTEGER NOT NULL,
     last_sequence INTEGER NOT NULL,
     last_block INTEGER NOT NULL,
-    last_incident INTEGER NOT NULL
+    last_incident INTEGER NOT NULL,
+    clock_went_back INTEGER NOT NULL DEFAULT 0, -- A period starts before the one that it follows.
+    is_partial INTEGER NOT NULL DEFAULT 0, -- It was copied with periods left out.
+    is_hidden INTEGER NOT NULL DEFAULT 0,
+    evicted_events INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE INDEX unfinished_runs ON run_rows (live_dir) WHERE state = 'running';
+CREATE INDEX empty_runs ON run_rows (start_ns) WHERE last_period = 0;
+
+-- The runs that upkeep has yet to see to; see enum hst_chore.
+CREATE TABLE chores (
+    task INTEGER NOT NULL,
+    run INTEGER NOT NULL REFERENCES run_rows,
+    PRIMARY KEY (task, run)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE run_endings (
     run INTEGER PRIMARY KEY REFERENCES run_rows,
@@ -67,6 +108,7 @@ CREATE TABLE series_names (
     kind TEXT NOT NULL, -- Empty unless the type is op.
     unit TEXT,
     help TEXT,
+    uses INTEGER NOT NULL DEFAULT 0, -- By rows of run_series.
     UNIQUE (name, labels, type, kind)
 ) STRICT;
 
@@ -79,6 +121,19 @@ CREATE TABLE run_series (
     last_period INTEGER, -- NULL: to the end of the run.
     status TEXT,
     detail TEXT,
+    -- Where it begins and ends within a rollup, by the clock of slices.elapsed_ns.
+    first_elapsed_ns INTEGER NOT NULL DEFAULT 0,
+    last_elapsed_ns INTEGER,
+    PRIMARY KEY (run, series)
+) STRICT, WITHOUT ROWID;
+
+-- A counter's total after `period`, for when the rows that led to it are gone.
+CREATE TABLE past_totals (
+    run INTEGER NOT NULL REFERENCES run_rows,
+    series INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    total INTEGER NOT NULL,
     PRIMARY KEY (run, series)
 ) STRICT, WITHOUT ROWID;
 
@@ -113,7 +168,7 @@ CREATE TABLE virtual_tracks (
 
 CREATE TABLE slices (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
-    run INTEGER NOT NULL REFERENCES run_rows,
+    run INTEGER REFERENCES run_rows,
     tier INTEGER NOT NULL,
     period INTEGER NOT NULL,
     last_period INTEGER NOT NULL,
@@ -121,10 +176,15 @@ CREATE TABLE slices (
     start_ns INTEGER NOT NULL,
     end_ns INTEGER NOT NULL,
     duration_ns INTEGER NOT NULL, -- By a monotonic clock.
+    elapsed_ns INTEGER NOT NULL, -- The durations of the run's periods before it.
+    is_inexact INTEGER NOT NULL DEFAULT 0, -- A sum saturated, or a damaged row was left out.
+    share INTEGER NOT NULL,
+    bytes INTEGER NOT NULL DEFAULT 0,
     UNIQUE (run, tier, period)
 ) STRICT;
 
 CREATE INDEX slices_by_time ON slices (run, tier, start_ns);
+CREATE INDEX slices_by_age ON slices (share, start_ns) WHERE share < 7 AND run NOT NULL;
 
 CREATE TABLE counter_rows (
     tier INTEGER NOT NULL,
@@ -144,6 +204,7 @@ CREATE TABLE gauge_rows (
     mean REAL NOT NULL,
     max REAL NOT NULL,
     weight_ns INTEGER NOT NULL,
+    last_age_ns INTEGER NOT NULL DEFAULT 0, -- From the end of its last period to that of a rollup.
     PRIMARY KEY (tier, slice, series)
 ) STRICT, WITHOUT ROWID;
 
@@ -178,6 +239,9 @@ CREATE TABLE pmu_rows (
     value INTEGER NOT NULL,
     enabled_ns INTEGER NOT NULL,
     running_ns INTEGER NOT NULL,
+    -- In a rollup: what scaling each period adds to `value`, and the time of those that never ran.
+    scaled_extra REAL,
+    unmeasured_ns INTEGER,
     PRIMARY KEY (tier, slice, series)
 ) STRICT, WITHOUT ROWID;
 
@@ -192,6 +256,7 @@ CREATE TABLE functions (
     key INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,
     name TEXT NOT NULL,
+    last_hour INTEGER, -- As for a stack.
     UNIQUE (module, name)
 ) STRICT;
 
@@ -201,6 +266,7 @@ CREATE TABLE stacks (
     caller INTEGER NOT NULL, -- A lower key, or 0 for none.
     address INTEGER NOT NULL,
     function INTEGER NOT NULL REFERENCES functions,
+    last_hour INTEGER, -- Since the epoch, when it was last sampled. NULL if an import has it.
     UNIQUE (caller, address, function)
 ) STRICT;
 
@@ -237,11 +303,14 @@ CREATE TABLE trace_blocks (
     first_ns INTEGER NOT NULL,
     last_ns INTEGER NOT NULL,
     events INTEGER NOT NULL,
+    share INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
     data BLOB NOT NULL,
     UNIQUE (run, number)
 ) STRICT;
 
 CREATE INDEX trace_blocks_by_time ON trace_blocks (run, last_ns, first_ns);
+CREATE INDEX trace_blocks_by_age ON trace_blocks (share, last_ns) WHERE share < 7;
 
 CREATE TABLE incident_rows (
     run INTEGER NOT NULL REFERENCES run_rows,
@@ -258,20 +327,22 @@ CREATE TABLE incident_rows (
     PRIMARY KEY (run, number)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX incidents_by_pin ON incident_rows (run, pin_to_ns);
+
 -- Each moment once, at the finest resolution that is kept; see (4). Not public.
 CREATE VIEW finest_slices AS
 SELECT r.node, r.pid, r.id AS run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,
        s.key AS slice, s.tier, s.run AS run_key
-FROM slices s JOIN run_rows r ON r.key = s.run
+FROM slices s JOIN run_rows r ON r.key = s.run AND NOT r.is_hidden
 WHERE s.tier = 0 OR NOT EXISTS (
     SELECT 1 FROM slices finer
-    WHERE finer.run = s.run AND finer.tier IN (0, 1, 2) AND finer.tier < s.tier
+    WHERE finer.run = s.run AND finer.tier IN (0, 1, 2, 3) AND finer.tier < s.tier
       AND finer.period BETWEEN s.period AND s.last_period);
 
 CREATE VIEW runs AS
 SELECT r.node, r.pid, r.id AS run, r.program, r.labels, r.start_ns, r.end_ns, r.state,
        e.exit_status, e.signal
-FROM run_rows r LEFT JOIN run_endings e ON e.run = r.key;
+FROM run_rows r LEFT JOIN run_endings e ON e.run = r.key WHERE NOT r.is_hidden;
 
 CREATE VIEW counters AS
 SELECT s.node, s.pid, s.run, s.period, s.last_period, s.generation, s.start_ns, s.end_ns,

@@ -11,7 +11,7 @@ file(GENERATE OUTPUT migrations.c CONTENT
      "#include \"store/file/schema.h\"\nconst char *const hst_migrations[] = {\n${embedded}    0};\n")
 
 # What the recorder needs, in other people's processes.
-file(GLOB writing CONFIGURE_DEPENDS base/*.c model/*.c file/*.c)
+file(GLOB writing CONFIGURE_DEPENDS base/*.c model/*.c file/*.c upkeep/*.c)
 add_library(store_writing OBJECT ${writing} ${CMAKE_CURRENT_BINARY_DIR}/migrations.c)
 
 # What only the CLI needs.

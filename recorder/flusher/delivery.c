@@ -44,6 +44,10 @@ static int write_sealed(struct hst_flusher *flusher)
     rc = hst_store_add(flusher->store, &flusher->sealed, err);
     if (rc == HST_ESTATE && (rc = make_self_contained(flusher)) == 0)
         rc = hst_store_add(flusher->store, &flusher->sealed, err);
+    if (rc == 0 && (rc = hst_upkeep_check(flusher->store, hst_wall_ns(), err)) >= 0) {
+        flusher->upkeep = (enum hst_upkeep_state)rc;
+        rc = 0;
+    }
     /* After a run's end, a plain copy of the file is whole. */
     if (flusher->sealed.run.state != HST_RUNNING)
         hst_store_want_checkpoint(flusher->store);
@@ -60,6 +64,7 @@ static void finish_commit(struct hst_flusher *flusher)
         hst_mailbox_answer(flusher->sealed_ticket);
     }
     flusher->commits++;
+    flusher->committed_ns = hst_monotonic_ns();
     flusher->failing_since_ns = 0;
     flusher->has_sealed = false;
     hst_snapshot_free(&flusher->sealed);
@@ -80,6 +85,22 @@ int hst_flusher_commit(struct hst_flusher *flusher)
         flusher->failing_since_ns = start_ns;
     hst_tally(flusher->segment, HST_TALLY_FAILED_COMMITS, rc != HST_EBUSY);
     hst_mailbox_report_failure(&flusher->failure);
+    return rc;
+}
+
+int hst_flusher_keep_up(struct hst_flusher *flusher)
+{
+    struct hst_error *err = &flusher->failure;
+    hst_gate_enter();
+    int rc = open_writer(flusher);
+    if (rc == 0 && (rc = hst_store_begin(flusher->store, LOCK_WAIT_NS, err)) == 0) {
+        int state = hst_upkeep_step(flusher->store,
+                                    &(struct hst_upkeep_options){.now_ns = hst_wall_ns()}, err);
+        if ((rc = hst_store_end(flusher->store, HST_MIN(state, 0), err)) == 0)
+            flusher->upkeep = (enum hst_upkeep_state)state;
+    }
+    hst_gate_leave();
+    hst_tally(flusher->segment, HST_TALLY_FAILED_COMMITS, rc < 0 && rc != HST_EBUSY);
     return rc;
 }
 

@@ -14,6 +14,7 @@
 #include "recorder/live/live.h"
 #include "recorder/sources/cgroup.h"
 #include "recorder/sources/pmu/collectors.h"
+#include "store/upkeep/upkeep.h"
 
 /* How a run is started. */
 struct hst_run_plan {
@@ -52,7 +53,9 @@ struct hst_flusher {
     struct hst_error failure;
     int64_t failing_since_ns; /* 0 if the last commit went through. */
     int64_t commits, commit_ns;
-    bool has_recovered; /* It has been through the live folder once. */
+    int64_t committed_ns;         /* When the last one went through. */
+    enum hst_upkeep_state upkeep; /* As the last transaction found it. */
+    bool has_recovered;           /* It has been through the live folder once. */
 
     struct hst_flusher *inherited; /* In a forked child: those of its ancestors, never used. */
 };
@@ -94,4 +97,6 @@ int hst_flusher_seal_period(struct hst_flusher *flusher);
 
 /* delivery.c. Each keeps its error in `failure`. */
 int hst_flusher_commit(struct hst_flusher *flusher);
+/* Takes one step of the store's upkeep. */
+int hst_flusher_keep_up(struct hst_flusher *flusher);
 int hst_flusher_recover_others(struct hst_flusher *flusher);

@@ -12,9 +12,14 @@
 /* For a locked store, and for a failing one. Both are within the wait of hst_stop. */
 #define STOP_WHEN_BUSY_NS (3 * HST_SECOND)
 #define STOP_WHEN_FAILING_NS (250 * HST_MS)
+/* Upkeep leaves the lock to others between its steps, and holds up a commit only for so long. */
+#define UPKEEP_REST_NS (3 * HST_MS)
+#define UPKEEP_FOR_ROOM_NS (500 * HST_MS)
+#define UPKEEP_AT_STOP_NS (25 * HST_MS)
+#define UPKEEP_RETRY_NS HST_SECOND
 
 struct schedule {
-    int64_t tick_ns, figures_ns, recovery_ns, retry_ns;
+    int64_t tick_ns, figures_ns, recovery_ns, retry_ns, upkeep_ns;
     int64_t stop_asked_ns; /* 0 until then. */
     uint64_t tried_ticket; /* A new request is worth a try at once. */
 };
@@ -64,6 +69,33 @@ static void do_chores(struct hst_flusher *flusher, struct schedule *schedule, in
     if (!flusher->has_sealed && take_turn(&schedule->recovery_ns, RECOVERY_NS, now_ns) &&
         hst_flusher_recover_others(flusher) == HST_EBUSY)
         schedule->recovery_ns = now_ns + TICK_NS;
+}
+
+/*
+ * Near the cap, room is made before more is added. A run that is ending first has its turn too, or
+ * a store with only short runs would get no upkeep.
+ */
+static bool upkeep_comes_first(const struct hst_flusher *flusher, const struct schedule *schedule,
+                               int64_t now_ns)
+{
+    if (!flusher->upkeep || schedule->upkeep_ns - now_ns > UPKEEP_REST_NS)
+        return false;
+    if (flusher->upkeep == HST_UPKEEP_URGENT)
+        return now_ns - flusher->committed_ns < UPKEEP_FOR_ROOM_NS;
+    return schedule->stop_asked_ns && now_ns - schedule->stop_asked_ns < UPKEEP_AT_STOP_NS;
+}
+
+/* Gives the time of the next step. */
+static int64_t keep_up(struct hst_flusher *flusher, struct schedule *schedule, bool comes_first)
+{
+    if (!flusher->upkeep || (flusher->has_sealed && !comes_first))
+        return INT64_MAX;
+    if (comes_first || hst_monotonic_ns() >= schedule->upkeep_ns) {
+        int rc = hst_flusher_keep_up(flusher);
+        schedule->upkeep_ns =
+            hst_monotonic_ns() + (rc < 0 && rc != HST_EBUSY ? UPKEEP_RETRY_NS : UPKEEP_REST_NS);
+    }
+    return comes_first ? 0 : schedule->upkeep_ns;
 }
 
 static int seal_what_is_due(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
@@ -131,7 +163,8 @@ int hst_flusher_loop(struct hst_flusher *flusher)
         struct hst_requests requests = hst_mailbox_peek();
         if (requests.stop && !schedule.stop_asked_ns)
             schedule.stop_asked_ns = now_ns;
-        if (now_ns >= schedule.retry_ns || requests.ticket != schedule.tried_ticket) {
+        bool waits = upkeep_comes_first(flusher, &schedule, now_ns);
+        if (!waits && (now_ns >= schedule.retry_ns || requests.ticket != schedule.tried_ticket)) {
             schedule.tried_ticket = requests.ticket;
             int rc = advance(flusher, requests.ticket, now_ns);
             now_ns = hst_monotonic_ns();
@@ -142,6 +175,8 @@ int hst_flusher_loop(struct hst_flusher *flusher)
                 schedule.retry_ns = HST_MIN(schedule.retry_ns, now_ns + TICK_NS);
         }
         int64_t work_ns = schedule.retry_ns ? schedule.retry_ns : flusher->period_due_ns;
-        hst_live_sleep(HST_MIN(HST_MIN(hooks_ns, schedule.tick_ns), work_ns) - now_ns);
+        int64_t upkeep_ns = keep_up(flusher, &schedule, waits);
+        work_ns = HST_MIN(work_ns, upkeep_ns);
+        hst_live_sleep(HST_MIN(HST_MIN(hooks_ns, schedule.tick_ns), work_ns) - hst_monotonic_ns());
     }
 }

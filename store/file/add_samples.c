@@ -2,48 +2,12 @@
 
 #include "store/base/numbers.h"
 
-/* The key of a row, within its slice. */
-struct place {
-    int64_t series, tid, stack;
-};
-
 struct sample {
-    struct place place; /* Until the tree is stored, its stack is the number of a call. */
+    struct hst_sample_place
+        place; /* Until the tree is stored, its stack is the number of a call. */
     int64_t samples;
     struct hst_hit hit;
 };
-
-/* Rows on their way into one slice. */
-struct writing {
-    struct hst_store *store;
-    int64_t tier, slice;
-    hst_hit_list hits;
-    struct hst_buffer blob;
-};
-
-#define ROW_KEY(writing, place)                                                                    \
-    sql_int((writing)->tier), sql_int((writing)->slice), sql_int((place)->series),                 \
-        sql_int((place)->tid), sql_int((place)->stack)
-
-/* Takes its weight from the hits that were gathered, and empties them. */
-static void write_row(struct writing *writing, const struct place *place, int64_t samples)
-{
-    int64_t weight = hst_hits_encode(&writing->hits, &writing->blob);
-    writing->hits.count = 0;
-    if (writing->blob.failed)
-        hst_store_fail_memory(writing->store);
-    hst_run_sql(writing->store,
-                "REPLACE INTO sample_rows (tier, slice, series, tid, stack, samples, weight, hits)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                ROW_KEY(writing, place), sql_int(samples), sql_int(weight),
-                sql_blob(writing->blob.data, writing->blob.size));
-}
-
-static void end_writing(struct writing *writing)
-{
-    hst_array_free(&writing->hits);
-    hst_buffer_free(&writing->blob);
-}
 
 /* The samples of a snapshot, as a tree. */
 struct planting {
@@ -84,19 +48,61 @@ static bool plant(struct planting *planting)
     return true;
 }
 
-static int64_t function_key(struct hst_store *store, const struct hst_function *function)
+/* Finds a row, as its key and last hour, or inserts it. `values` ends with the hour. */
+static int64_t intern_used(struct hst_store *store, const char *const sql[3],
+                           const struct hst_parameter *values, struct hst_optional hour,
+                           int64_t bytes)
 {
-    int64_t module = hst_intern(
-        store, "SELECT key FROM modules WHERE path = ? AND build_id = ?",
-        "INSERT INTO modules (path, build_id) VALUES (?, ?)",
-        (struct hst_parameter[]){sql_text(function->module), sql_text(function->build_id), {0}});
-    return hst_intern(store, "SELECT key FROM functions WHERE module = ? AND name = ?",
-                      "INSERT INTO functions (module, name) VALUES (?, ?)",
-                      (struct hst_parameter[]){sql_int(module), sql_text(function->name), {0}});
+    int64_t key = 0;
+    bool is_behind = false;
+    for (sqlite3_stmt *row = hst_query_with(store, sql[0], values); hst_next(store, row);) {
+        key = sqlite3_column_int64(row, 0);
+        is_behind = sqlite3_column_int(row, 1);
+    }
+    if (is_behind)
+        hst_run_sql(store, sql[2], sql_optional(hour), sql_int(key));
+    if (key)
+        return key;
+    hst_first(store, hst_query_with(store, sql[1], values));
+    key = sqlite3_last_insert_rowid(store->db);
+    hst_share_add(store, hst_share_for(!hour.present, HST_SHARE_NAMES), bytes);
+    return key;
+}
+
+int64_t hst_function_key(struct hst_store *store, const char *name, const char *module,
+                         const char *build_id, struct hst_optional hour)
+{
+    static const char *const sql[] = {
+        "SELECT key, last_hour < coalesce(?3, 1e19) FROM functions WHERE module = ?1 AND name = ?2",
+        "INSERT INTO functions (module, name, last_hour) VALUES (?, ?, ?)",
+        "UPDATE functions SET last_hour = ? WHERE key = ?",
+    };
+    int64_t module_key =
+        hst_intern(store, "SELECT key FROM modules WHERE path = ? AND build_id = ?",
+                   "INSERT INTO modules (path, build_id) VALUES (?, ?)",
+                   (struct hst_parameter[]){sql_text(module), sql_text(build_id), {0}});
+    const struct hst_parameter values[] = {
+        sql_int(module_key), sql_text(name), sql_optional(hour), {0}};
+    return intern_used(store, sql, values, hour, HST_FUNCTION_BYTES);
+}
+
+int64_t hst_stack_key(struct hst_store *store, int64_t caller, int64_t address, int64_t function,
+                      struct hst_optional hour)
+{
+    static const char *const sql[] = {
+        ("SELECT key, last_hour < coalesce(?4, 1e19) FROM stacks"
+         " WHERE caller = ?1 AND address = ?2 AND function = ?3"),
+        "INSERT INTO stacks (caller, address, function, last_hour) VALUES (?, ?, ?, ?)",
+        "UPDATE stacks SET last_hour = ? WHERE key = ?",
+    };
+    const struct hst_parameter values[] = {
+        sql_int(caller), sql_int(address), sql_int(function), sql_optional(hour), {0}};
+    return intern_used(store, sql, values, hour, HST_STACK_BYTES);
 }
 
 /* Gives the key of each call, by its number, or NULL. Free it. */
-static int64_t *store_tree(struct hst_store *store, const struct hst_call_tree *tree)
+static int64_t *store_tree(struct hst_store *store, const struct hst_call_tree *tree,
+                           struct hst_optional hour)
 {
     int64_t *call_keys = calloc(tree->calls.count + tree->functions.count, sizeof(*call_keys));
     if (!call_keys)
@@ -106,86 +112,78 @@ static int64_t *store_tree(struct hst_store *store, const struct hst_call_tree *
         const struct hst_call *call = *each;
         int64_t *function = &function_keys[call->function->number];
         if (!*function)
-            *function = function_key(store, call->function);
-        const struct hst_parameter identity[] = {
-            sql_int(call->caller ? call_keys[call->caller->number] : 0),
-            sql_int((int64_t)call->from),
-            sql_int(*function),
-            {0}};
-        call_keys[call->number] = hst_intern(
-            store, "SELECT key FROM stacks WHERE caller = ? AND address = ? AND function = ?",
-            "INSERT INTO stacks (caller, address, function) VALUES (?, ?, ?)", identity);
+            *function = hst_function_key(store, call->function->name, call->function->module,
+                                         call->function->build_id, hour);
+        call_keys[call->number] =
+            hst_stack_key(store, call->caller ? call_keys[call->caller->number] : 0,
+                          (int64_t)call->from, *function, hour);
     }
     return call_keys;
 }
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct place *a = left;
-    const struct place *b = right;
+    const struct hst_sample_place *a = left;
+    const struct hst_sample_place *b = right;
     return HST_COMPARE(a->series, b->series)
                ?: HST_COMPARE(a->tid, b->tid) ?: HST_COMPARE(a->stack, b->stack);
 }
 
-static void write_samples(struct writing *writing, const struct sample *all, size_t count)
+void hst_insert_samples(struct hst_store *store, const struct hst_stored_slice *into,
+                        const struct hst_sample_place *place, int64_t samples, hst_hit_list *hits,
+                        struct hst_buffer *scratch)
 {
+    int64_t weight = hst_hits_encode(hits, scratch);
+    if (scratch->failed)
+        hst_store_fail_memory(store);
+    hst_insert(store,
+               "INSERT INTO sample_rows (tier, slice, series, tid, stack, samples, weight, hits)"
+               " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+               HST_SLICE_KEY(into), sql_int(place->series), sql_int(place->tid),
+               sql_int(place->stack), sql_int(samples), sql_int(weight),
+               sql_blob(scratch->data, scratch->size));
+}
+
+static void write_samples(struct hst_store *store, const struct hst_stored_slice *into,
+                          const struct sample *all, size_t count)
+{
+    hst_hit_list hits = {0};
+    struct hst_buffer blob = {0};
     int64_t samples = 0;
     for (size_t i = 0; i < count; i++) {
         samples = hst_add(samples, all[i].samples);
-        if (!hst_array_push(&writing->hits, all[i].hit))
-            hst_store_fail_memory(writing->store);
+        if (!hst_array_push(&hits, all[i].hit))
+            hst_store_fail_memory(store);
         if (i + 1 == count || compare_places(&all[i].place, &all[i + 1].place) != 0) {
-            write_row(writing, &all[i].place, samples);
+            hst_insert_samples(store, into, &all[i].place, samples, &hits, &blob);
             samples = 0;
+            hits.count = 0;
         }
     }
+    hst_array_free(&hits);
+    hst_buffer_free(&blob);
 }
 
-void hst_add_samples(struct hst_store *store, const struct hst_snapshot *snapshot, int64_t slice)
+void hst_add_samples(struct hst_store *store, const struct hst_snapshot *snapshot,
+                     const struct hst_stored_slice *into)
 {
     if (!snapshot->samples.count)
         return;
     struct planting planting = {.snapshot = snapshot};
-    struct writing writing = {.store = store, .tier = snapshot->slice.tier, .slice = slice};
-    int64_t *keys = plant(&planting) ? store_tree(store, &planting.tree) : NULL;
+    struct hst_optional hour = hst_hour_of_use(into->share, into->slice.start_ns);
+    int64_t *keys = plant(&planting) ? store_tree(store, &planting.tree, hour) : NULL;
     if (keys) {
         hst_array_each (sample, &planting.samples)
             sample->place.stack = keys[sample->place.stack];
         hst_array_sort(&planting.samples, compare_places);
-        write_samples(&writing, planting.samples.items, planting.samples.count);
+        write_samples(store, into, planting.samples.items, planting.samples.count);
     } else {
         hst_store_fail_memory(store);
     }
     free(keys);
-    end_writing(&writing);
     hst_tree_free(&planting.tree);
     hst_array_free(&planting.functions);
     hst_array_free(&planting.samples);
-}
-
-void hst_fold_samples(struct hst_store *store, enum hst_tier from_tier, int64_t from_slice,
-                      enum hst_tier to_tier, int64_t to_slice)
-{
-    struct writing writing = {.store = store, .tier = to_tier, .slice = to_slice};
-    sqlite3_stmt *row = hst_query(store, HST_SELECT_SAMPLES " WHERE slice = ? AND tier = ?",
-                                  sql_int(from_slice), sql_int(from_tier));
-    while (hst_next(store, row)) {
-        struct place place = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                              sqlite3_column_int64(row, 2)};
-        int64_t samples = sqlite3_column_int64(row, 3);
-        hst_read_hits(store, row, &writing.hits);
-        sqlite3_stmt *so_far = hst_query(store,
-                                         HST_SELECT_SAMPLES " WHERE tier = ? AND slice = ?"
-                                                            " AND series = ? AND tid = ?"
-                                                            " AND stack = ?",
-                                         ROW_KEY(&writing, &place));
-        while (hst_next(store, so_far)) {
-            samples = hst_add(samples, sqlite3_column_int64(so_far, 3));
-            hst_read_hits(store, so_far, &writing.hits);
-        }
-        write_row(&writing, &place, samples);
-    }
-    end_writing(&writing);
 }
 
 void hst_drop_unused_stacks(struct hst_store *store)

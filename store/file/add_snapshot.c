@@ -6,20 +6,20 @@
 struct adding {
     struct hst_store *store;
     const struct hst_snapshot *snapshot;
-    int64_t run, slice; /* Their keys. */
+    int64_t run; /* Its key. */
+    bool is_outside_cap;
+    struct hst_stored_slice before, slice;
     struct hst_progress progress;
     int64_t last_block, last_incident;
 };
 
-/* The start of the key of each row of data. */
-#define SLICE_KEY(adding) sql_int((adding)->snapshot->slice.tier), sql_int((adding)->slice)
-
 static void find_run(struct adding *adding, const char *run_id)
 {
-    sqlite3_stmt *row = hst_query(adding->store,
-                                  "SELECT key, last_period, last_sequence, state != 'running',"
-                                  " last_block, last_incident FROM run_rows WHERE id = ?",
-                                  sql_text(run_id));
+    sqlite3_stmt *row =
+        hst_query(adding->store,
+                  "SELECT key, last_period, last_sequence, state != 'running',"
+                  " last_block, last_incident, " HST_IS_OUTSIDE_CAP " FROM run_rows WHERE id = ?",
+                  sql_text(run_id));
     while (hst_next(adding->store, row)) {
         adding->run = sqlite3_column_int64(row, 0);
         adding->progress.period = sqlite3_column_int64(row, 1);
@@ -27,6 +27,7 @@ static void find_run(struct adding *adding, const char *run_id)
         adding->progress.ended = sqlite3_column_int(row, 3);
         adding->last_block = sqlite3_column_int64(row, 4);
         adding->last_incident = sqlite3_column_int64(row, 5);
+        adding->is_outside_cap = sqlite3_column_int(row, 6);
     }
 }
 
@@ -51,6 +52,9 @@ static void insert_run(struct adding *adding)
                 sql_text(run->labels), sql_text(run->live_dir), sql_int(run->period_ns),
                 sql_int(run->from_outside), sql_int(run->start_ns), sql_int(run->caller_timed));
     adding->run = sqlite3_last_insert_rowid(adding->store->db);
+    adding->is_outside_cap = run->caller_timed || run->state == HST_IMPORTED;
+    hst_share_add(adding->store, hst_share_for(adding->is_outside_cap, HST_SHARE_NAMES),
+                  HST_RUN_BYTES);
 }
 
 static void advance_run(struct adding *adding)
@@ -67,6 +71,9 @@ static void advance_run(struct adding *adding)
                 sql_int(adding->run));
     if (snapshot->run.state == HST_RUNNING)
         return;
+    hst_add_chore(adding->store, HST_CHORE_ROLL_UP, adding->run);
+    if (snapshot->run.state == HST_IMPORTED && !adding->is_outside_cap)
+        hst_move_outside_cap(adding->store, adding->run);
     const struct hst_ending *ending = &snapshot->run.ending;
     hst_run_sql(adding->store,
                 "INSERT INTO run_endings (run, exit_status, signal, oom_kills, rss_bytes,"
@@ -79,42 +86,60 @@ static void advance_run(struct adding *adding)
                 sql_text(ending->damage));
 }
 
-static int64_t name_key(struct hst_store *store, const struct hst_series *series)
+/* The slice that the snapshot's own follows. A rollup stands in for one that was evicted. */
+static void find_slice_before(struct adding *adding)
 {
-    const struct hst_parameter identity[] = {
-        sql_text(series->name),
-        sql_text(series->labels),
-        sql_text(hst_type_names[series->type]),
-        sql_text(series->type == HST_OP ? hst_kind_names[series->kind] : ""),
-        {0},
+    const struct hst_slice *slice = &adding->snapshot->slice;
+    for (int tier = slice->tier; tier < HST_TIERS && !adding->before.key; tier++)
+        adding->before = hst_first_slice(
+            adding->store, hst_query(adding->store,
+                                     HST_SELECT_SLICES " WHERE run = ? AND tier = ? AND period < ?"
+                                                       " ORDER BY period DESC LIMIT 1",
+                                     sql_int(adding->run), sql_int(tier), sql_int(slice->period)));
+    adding->slice = (struct hst_stored_slice){
+        .slice = *slice,
+        .elapsed_ns = hst_elapsed_after(&adding->before),
+        .run = adding->run,
+        .share = hst_share_for(adding->is_outside_cap, hst_share_of_tier(slice->tier)),
+        .bytes = HST_SLICE_BYTES,
     };
-    return hst_intern(
-        store,
-        "SELECT key FROM series_names WHERE name = ? AND labels = ? AND type = ? AND kind = ?",
-        "INSERT INTO series_names (name, labels, type, kind) VALUES (?, ?, ?, ?)", identity);
+}
+
+/* Gives the bytes that it added. */
+static int64_t declare(struct adding *adding, const struct hst_series *series)
+{
+    struct hst_store *store = adding->store;
+    hst_run_sql(store, "UPDATE run_series SET status = ?, detail = ? WHERE run = ? AND series = ?",
+                sql_text(series->status), sql_text(series->detail), sql_int(adding->run),
+                sql_int(series->number));
+    bool is_known = sqlite3_changes(store->db);
+    int64_t name = hst_name_key(store, series);
+    if (is_known)
+        return 0;
+    hst_run_sql(store,
+                "INSERT INTO run_series (run, series, name, first_period, first_elapsed_ns,"
+                " status, detail) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                sql_int(adding->run), sql_int(series->number), sql_int(name),
+                sql_int(adding->slice.slice.period), sql_int(adding->slice.elapsed_ns),
+                sql_text(series->status), sql_text(series->detail));
+    return hst_use_name(store, name, 1);
 }
 
 static void add_declarations(struct adding *adding)
 {
     struct hst_store *store = adding->store;
     const struct hst_snapshot *snapshot = adding->snapshot;
-    hst_array_each (series, &snapshot->series) {
-        int64_t name = name_key(store, series);
-        if (series->unit || series->help)
-            hst_run_sql(store,
-                        "UPDATE series_names SET unit = coalesce(?, unit), help = coalesce(?, help)"
-                        " WHERE key = ?",
-                        sql_text(series->unit), sql_text(series->help), sql_int(name));
-        hst_run_sql(
-            store,
-            "INSERT INTO run_series (run, series, name, first_period, status, detail)"
-            " VALUES (?, ?, ?, ?, ?5, ?6) ON CONFLICT DO UPDATE SET status = ?5, detail = ?6",
-            sql_int(adding->run), sql_int(series->number), sql_int(name),
-            sql_int(snapshot->slice.period), sql_text(series->status), sql_text(series->detail));
-    }
+    int64_t bytes = 0;
+    hst_array_each (series, &snapshot->series)
+        bytes += declare(adding, series);
+    hst_share_add(store, hst_share_for(adding->is_outside_cap, HST_SHARE_NAMES), bytes);
     hst_array_each (number, &snapshot->ended_series)
-        hst_run_sql(store, "UPDATE run_series SET last_period = ? WHERE run = ? AND series = ?",
-                    sql_int(snapshot->slice.last_period), sql_int(adding->run), sql_int(*number));
+        hst_run_sql(store,
+                    "UPDATE run_series SET last_period = ?, last_elapsed_ns = ?"
+                    " WHERE run = ? AND series = ?",
+                    sql_int(snapshot->slice.last_period),
+                    sql_int(hst_elapsed_after(&adding->slice)), sql_int(adding->run),
+                    sql_int(*number));
     hst_array_each (thread, &snapshot->threads)
         hst_run_sql(store,
                     "INSERT INTO thread_names (run, tid, name) VALUES (?, ?, ?3)"
@@ -139,84 +164,76 @@ static void add_tracks(struct adding *adding)
                     sql_optional(track->order));
 }
 
-static void add_slice(struct adding *adding)
-{
-    const struct hst_slice *slice = &adding->snapshot->slice;
-    hst_run_sql(adding->store,
-                "INSERT INTO slices (run, tier, period, last_period, generation, start_ns, end_ns,"
-                " duration_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                sql_int(adding->run), sql_int(slice->tier), sql_int(slice->period),
-                sql_int(slice->last_period), sql_int(slice->generation), sql_int(slice->start_ns),
-                sql_int(slice->end_ns), sql_int(slice->duration_ns));
-    adding->slice = sqlite3_last_insert_rowid(adding->store->db);
-}
-
-#define SLOW_CALL(op, i, start_ns)                                                                 \
-    sql_int_if((i) < (op)->slowest_count, (op)->slowest[i].duration_ns),                           \
-        sql_int_if((i) < (op)->slowest_count, hst_subtract((op)->slowest[i].time_ns, start_ns)),   \
-        sql_optional((op)->slowest[i].id)
-
-static void add_op(struct adding *adding, const struct hst_op_row *op)
-{
-    int64_t start_ns = adding->snapshot->slice.start_ns;
-    hst_run_sql(adding->store,
-                "INSERT INTO op_rows (tier, slice, series, outcome, calls, count, total_ns, min_ns,"
-                " max_ns, slow1_ns, slow1_at, slow1_id, slow2_ns, slow2_at, slow2_id, slow3_ns,"
-                " slow3_at, slow3_id, histogram)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                SLICE_KEY(adding), sql_int(op->series), sql_int(op->outcome), sql_int(op->calls),
-                sql_int(op->count), sql_int_if(op->count, op->total_ns),
-                sql_int_if(op->count, op->min_ns), sql_int_if(op->count, op->max_ns),
-                SLOW_CALL(op, 0, start_ns), SLOW_CALL(op, 1, start_ns), SLOW_CALL(op, 2, start_ns),
-                sql_blob(op->count ? op->histogram : NULL, op->histogram_size));
-}
-
 static void add_rows(struct adding *adding)
 {
     struct hst_store *store = adding->store;
     const struct hst_snapshot *snapshot = adding->snapshot;
+    const struct hst_stored_slice *slice = &adding->slice;
     hst_array_each (row, &snapshot->counters)
-        hst_run_sql(store,
-                    "INSERT INTO counter_rows (tier, slice, series, delta, total)"
-                    " VALUES (?, ?, ?, ?, ?)",
-                    SLICE_KEY(adding), sql_int(row->series), sql_int(row->delta),
-                    sql_int(row->total));
+        hst_insert_counter(store, slice, row);
     hst_array_each (row, &snapshot->gauges)
-        hst_run_sql(store,
-                    "INSERT INTO gauge_rows (tier, slice, series, last, min, mean, max, weight_ns)"
-                    " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    SLICE_KEY(adding), sql_int(row->series), sql_real(row->last),
-                    sql_real(row->min), sql_real(row->mean), sql_real(row->max),
-                    sql_int(row->weight_ns));
+        hst_insert_gauge(store, slice, &(struct hst_stored_gauge){.row = *row});
     hst_array_each (row, &snapshot->ops)
-        add_op(adding, row);
+        hst_insert_op(store, slice, row);
     hst_array_each (row, &snapshot->pmu_counts)
-        hst_run_sql(store,
-                    "INSERT INTO pmu_rows (tier, slice, series, value, enabled_ns, running_ns)"
-                    " VALUES (?, ?, ?, ?, ?, ?)",
-                    SLICE_KEY(adding), sql_int(row->series), sql_int(row->value),
-                    sql_int(row->enabled_ns), sql_int(row->running_ns));
+        hst_insert(store,
+                   "INSERT INTO pmu_rows (tier, slice, series, value, enabled_ns, running_ns)"
+                   " VALUES (?, ?, ?, ?, ?, ?)",
+                   HST_SLICE_KEY(slice), sql_int(row->series), sql_int(row->value),
+                   sql_int(row->enabled_ns), sql_int(row->running_ns));
     hst_array_each (span, &snapshot->open_spans)
-        hst_run_sql(store,
-                    "INSERT INTO open_span_rows (slice, number, series, tid, depth, age_ns, id)"
-                    " VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    sql_int(adding->slice), sql_int(span - snapshot->open_spans.items),
-                    sql_int(span->series), sql_int(span->tid), sql_optional(span->depth),
-                    sql_int(span->age_ns), sql_optional(span->id));
+        hst_insert(store,
+                   "INSERT INTO open_span_rows (slice, number, series, tid, depth, age_ns, id)"
+                   " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                   sql_int(slice->key), sql_int(span - snapshot->open_spans.items),
+                   sql_int(span->series), sql_int(span->tid), sql_optional(span->depth),
+                   sql_int(span->age_ns), sql_optional(span->id));
+}
+
+static void add_slice(struct adding *adding)
+{
+    struct hst_store *store = adding->store;
+    const struct hst_slice *before = &adding->before.slice;
+    const struct hst_slice *slice = &adding->slice.slice;
+    adding->slice.key = hst_insert_slice(store, &adding->slice);
+    store->inserted_bytes = 0;
+    add_rows(adding);
+    hst_add_samples(store, adding->snapshot, &adding->slice);
+    hst_charge_slice(store, &adding->slice, store->inserted_bytes);
+
+    if (adding->before.key && slice->start_ns < before->start_ns)
+        hst_run_sql(store, "UPDATE run_rows SET clock_went_back = 1 WHERE key = ?",
+                    sql_int(adding->run));
+    if (adding->before.key && !adding->is_outside_cap &&
+        !hst_slice_continues(before, slice, HST_TIER_MINUTE))
+        hst_add_chore(store, HST_CHORE_ROLL_UP, adding->run);
+}
+
+/* Where earlier snapshots went to another file, numbers go on above any that they may have. */
+static void skip_numbers(struct adding *adding)
+{
+    int64_t above = hst_saturate((hst_int128)(adding->snapshot->sequence - 1) << 20);
+    adding->last_block = HST_MAX(adding->last_block, above);
+    adding->last_incident = HST_MAX(adding->last_incident, above);
 }
 
 static void add_blocks_and_incidents(struct adding *adding)
 {
     const struct hst_snapshot *snapshot = adding->snapshot;
+    enum hst_share share = hst_share_for(adding->is_outside_cap, HST_SHARE_TRACES);
+    if (snapshot->sequence != adding->progress.sequence + 1)
+        skip_numbers(adding);
     hst_array_each (block, &snapshot->blocks) {
+        int64_t bytes = HST_BLOCK_BYTES + (int64_t)block->size;
         adding->last_block = hst_add(adding->last_block, 1);
         hst_run_sql(
             adding->store,
-            "INSERT INTO trace_blocks (run, number, period, first_ns, last_ns, events, data)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO trace_blocks (run, number, period, first_ns, last_ns, events, data,"
+            " share, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             sql_int(adding->run), sql_int(adding->last_block), sql_int(snapshot->slice.period),
             sql_int(block->first_ns), sql_int(block->last_ns), sql_int(block->events),
-            sql_blob(block->data, block->size));
+            sql_blob(block->data, block->size), sql_int(share), sql_int(bytes));
+        hst_share_add(adding->store, share, bytes);
     }
     hst_array_each (incident, &snapshot->incidents) {
         adding->last_incident = hst_add(adding->last_incident, 1);
@@ -247,13 +264,11 @@ int hst_store_add(struct hst_store *store, const struct hst_snapshot *snapshot,
 
     if (!adding.run)
         insert_run(&adding);
+    find_slice_before(&adding);
     add_declarations(&adding);
     add_tracks(&adding);
-    if (snapshot->closes_period) {
+    if (snapshot->closes_period)
         add_slice(&adding);
-        add_rows(&adding);
-        hst_add_samples(store, snapshot, adding.slice);
-    }
     add_blocks_and_incidents(&adding);
     advance_run(&adding);
     return hst_store_status(store, err);

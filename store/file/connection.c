@@ -14,7 +14,7 @@ struct hst_store *hst_store_new(char *path)
         return NULL;
     }
     store->path = path;
-    store->lock_fd = -1;
+    store->lock_fd = store->claim_fd = -1;
     return store;
 }
 

@@ -58,6 +58,42 @@ void hst_store_unlock(struct hst_store *store)
     close(fd);
 }
 
+/* It is a lock on the first byte, which has no bearing on flock. */
+void hst_store_claim(struct hst_store *store, int64_t wait_ns)
+{
+    int fd = open_lock_file(hst_side_path(store->path, "-lock").text);
+    int64_t deadline = hst_monotonic_ns() + wait_ns;
+    struct flock claim = {.l_type = F_WRLCK, .l_len = 1};
+    int rc = -1;
+    while (fd >= 0 && (rc = fcntl(fd, F_OFD_SETLK, &claim)) < 0 && errno == EAGAIN &&
+           hst_monotonic_ns() < deadline)
+        hst_sleep_ns(5 * HST_MS);
+    if (rc == 0) {
+        store->claim_fd = fd;
+        return;
+    }
+    if (errno == EAGAIN)
+        hst_error_set(&store->failure, HST_EBUSY, "another merge or import is writing it");
+    else
+        hst_error_set_errno(&store->failure, "cannot lock it");
+    if (fd >= 0)
+        close(fd);
+}
+
+void hst_store_unclaim(struct hst_store *store)
+{
+    if (store->claim_fd >= 0)
+        close(store->claim_fd);
+    store->claim_fd = -1;
+}
+
+bool hst_store_is_claimed_by_another(const struct hst_store *store)
+{
+    struct flock claim = {.l_type = F_WRLCK, .l_len = 1};
+    return store->claim_fd < 0 && fcntl(store->lock_fd, F_OFD_GETLK, &claim) == 0 &&
+           claim.l_type != F_UNLCK;
+}
+
 void hst_store_forget_in_child(struct hst_store *store)
 {
     if (store && store->lock_fd >= 0)

@@ -67,7 +67,8 @@ int hst_store_status(struct hst_store *store, struct hst_error *err)
         return 0;
     *err = store->failure;
     store->failure.code = 0;
-    return hst_fail_in(err, "%s", store->path);
+    return hst_starts_with(err->message, store->path) ? hst_error_code(err)
+                                                      : hst_fail_in(err, "%s", store->path);
 }
 
 void hst_store_drop_statements(struct hst_store *store)
@@ -75,6 +76,18 @@ void hst_store_drop_statements(struct hst_store *store)
     hst_array_each (statement, &store->statements)
         sqlite3_finalize(statement->prepared);
     hst_array_free(&store->statements);
+}
+
+/* `address` is that of a constant text, or NULL. */
+static sqlite3_stmt *prepare_new(struct hst_store *store, const char *sql, const char *address)
+{
+    struct hst_statement statement = {.sql = address};
+    int rc = sqlite3_prepare_v2(store->db, sql, -1, &statement.prepared, NULL);
+    if (rc == SQLITE_OK && hst_array_push(&store->statements, statement))
+        return statement.prepared;
+    hst_store_fail_sqlite(store, rc == SQLITE_OK ? SQLITE_NOMEM : rc);
+    sqlite3_finalize(statement.prepared);
+    return NULL;
 }
 
 static sqlite3_stmt *prepare(struct hst_store *store, const char *sql)
@@ -85,16 +98,20 @@ static sqlite3_stmt *prepare(struct hst_store *store, const char *sql)
             return statement->prepared;
         }
     }
-    struct hst_statement statement = {.sql = sql};
-    int rc = sqlite3_prepare_v2(store->db, sql, -1, &statement.prepared, NULL);
-    if (rc == SQLITE_OK && hst_array_push(&store->statements, statement))
-        return statement.prepared;
-    hst_store_fail_sqlite(store, rc == SQLITE_OK ? SQLITE_NOMEM : rc);
-    sqlite3_finalize(statement.prepared);
-    return NULL;
+    return prepare_new(store, sql, sql);
 }
 
-static int bind(sqlite3_stmt *statement, int place, const struct hst_parameter *value)
+sqlite3_stmt *hst_query_of_text(struct hst_store *store, const char *sql)
+{
+    if (store->failure.code)
+        return NULL;
+    hst_array_each (statement, &store->statements)
+        if (!statement->sql && strcmp(sqlite3_sql(statement->prepared) ?: "", sql) == 0)
+            return statement->prepared;
+    return prepare_new(store, sql, NULL);
+}
+
+int hst_bind(sqlite3_stmt *statement, int place, const struct hst_parameter *value)
 {
     switch (value->type) {
     case SQLITE_INTEGER:
@@ -115,7 +132,7 @@ sqlite3_stmt *hst_query_with(struct hst_store *store, const char *sql,
 {
     sqlite3_stmt *statement = store->failure.code ? NULL : prepare(store, sql);
     for (int i = 0; statement && parameters[i].type; i++) {
-        int rc = bind(statement, i + 1, &parameters[i]);
+        int rc = hst_bind(statement, i + 1, &parameters[i]);
         if (rc != SQLITE_OK) {
             hst_store_fail_sqlite(store, rc);
             return NULL;
@@ -155,6 +172,26 @@ int64_t hst_intern(struct hst_store *store, const char *find, const char *insert
         return key.value;
     hst_first(store, hst_query_with(store, insert, values));
     return sqlite3_last_insert_rowid(store->db);
+}
+
+/* As SQLite's record format has it, with the byte that gives its type. */
+static int64_t stored_size(const struct hst_parameter *value)
+{
+    if (value->type == SQLITE_INTEGER && value->integer != 0 && value->integer != 1)
+        return 1 + (64 - __builtin_clrsbll(value->integer) + 7) / 8;
+    if (value->type == SQLITE_BLOB && value->bytes)
+        return 2 + (int64_t)value->size;
+    return value->type == SQLITE_FLOAT ? 9 : 1;
+}
+
+void hst_insert_with(struct hst_store *store, const char *sql,
+                     const struct hst_parameter *parameters)
+{
+    enum { ROW_OVERHEAD = 4 };
+    hst_first(store, hst_query_with(store, sql, parameters));
+    store->inserted_bytes += ROW_OVERHEAD;
+    for (; parameters->type; parameters++)
+        store->inserted_bytes += stored_size(parameters);
 }
 
 void hst_script(struct hst_store *store, const char *sql)

@@ -30,6 +30,9 @@ struct hst_store {
     struct hst_file_identity wal, wal_index; /* Those that the connection has open. */
     bool is_set_up, wants_checkpoint;
     int wal_pages;
+    int64_t max_bytes;      /* The cap, as of the start of the transaction. */
+    int64_t inserted_bytes; /* See hst_insert. */
+    int claim_fd;
 };
 
 struct hst_parameter {
@@ -76,6 +79,10 @@ static inline struct hst_parameter sql_blob(const void *bytes, size_t size)
 /* NULL after a failure, which hst_next takes as no rows. */
 sqlite3_stmt *hst_query_with(struct hst_store *store, const char *sql,
                              const struct hst_parameter *parameters);
+/* For a text that is not a constant, and so is cached by its content. Nothing is bound. */
+sqlite3_stmt *hst_query_of_text(struct hst_store *store, const char *sql);
+/* Returns SQLite's code. */
+int hst_bind(sqlite3_stmt *statement, int place, const struct hst_parameter *value);
 /* False, with the statement reset, after the last row or a failure. */
 bool hst_next(struct hst_store *store, sqlite3_stmt *rows);
 /* Runs the statement, and gives the first column of its first row. */
@@ -89,6 +96,12 @@ void hst_script(struct hst_store *store, const char *sql);
 #define hst_query(store, sql, ...)                                                                 \
     hst_query_with(store, sql, (const struct hst_parameter[]){{0}, ##__VA_ARGS__, {0}} + 1)
 #define hst_run_sql(store, ...) hst_first(store, hst_query(store, __VA_ARGS__))
+
+/* Runs an INSERT, and adds about what a row of its parameters takes to `inserted_bytes`. */
+void hst_insert_with(struct hst_store *store, const char *sql,
+                     const struct hst_parameter *parameters);
+#define hst_insert(store, sql, ...)                                                                \
+    hst_insert_with(store, sql, (const struct hst_parameter[]){__VA_ARGS__, {0}})
 
 struct hst_optional hst_column_optional(sqlite3_stmt *row, int column);
 /* "" for NULL. */

@@ -1,7 +1,7 @@
 /* A block that is set aside has the negative of its number. */
 #include "store/file/rewind.h"
 
-#include "store/file/query.h"
+#include "store/upkeep/removal.h"
 
 #define FINE_SLICES_FROM "SELECT key FROM slices WHERE run = ?1 AND tier = 0 AND period >= ?2"
 
@@ -50,18 +50,17 @@ static void rewind_timeline(const struct rewinding *rewinding, struct hst_timeli
 
 static void delete_periods(const struct rewinding *rewinding)
 {
-    static const char *const statements[] = {
-        "DELETE FROM counter_rows WHERE tier = 0 AND slice IN (" FINE_SLICES_FROM ")",
-        "DELETE FROM gauge_rows WHERE tier = 0 AND slice IN (" FINE_SLICES_FROM ")",
-        "DELETE FROM op_rows WHERE tier = 0 AND slice IN (" FINE_SLICES_FROM ")",
-        "DELETE FROM open_span_rows WHERE slice IN (" FINE_SLICES_FROM ")",
-        "DELETE FROM slices WHERE run = ?1 AND tier = 0 AND period >= ?2",
-        /* An event that came late may move to an earlier period than the first of its series. */
-        "UPDATE run_series SET first_period = ?2 WHERE run = ?1 AND first_period > ?2",
-    };
-    for (size_t i = 0; i < HST_LENGTH(statements); i++)
-        hst_run_sql(rewinding->store, statements[i], sql_int(rewinding->run),
-                    sql_int(rewinding->period));
+    struct hst_store *store = rewinding->store;
+    struct hst_parameter run = sql_int(rewinding->run);
+    struct hst_parameter period = sql_int(rewinding->period);
+    /* An event that came late may move to an earlier period than the first of its series. */
+    hst_run_sql(store,
+                "UPDATE run_series SET first_period = ?2, first_elapsed_ns = (SELECT elapsed_ns"
+                " FROM slices WHERE run = ?1 AND tier = 0 AND period = ?2)"
+                " WHERE run = ?1 AND first_period > ?2",
+                run, period);
+    for (sqlite3_stmt *row = hst_query(store, FINE_SLICES_FROM, run, period); hst_next(store, row);)
+        hst_delete_slice(store, sqlite3_column_int64(row, 0));
 }
 
 static void set_blocks_aside(const struct rewinding *rewinding, int64_t from_ns)
@@ -72,8 +71,11 @@ static void set_blocks_aside(const struct rewinding *rewinding, int64_t from_ns)
                                     " ORDER BY number DESC LIMIT 1",
                                     sql_int(rewinding->run), sql_int(rewinding->period))
                             .value;
-    hst_run_sql(store, "DELETE FROM trace_blocks WHERE run = ? AND number > ? AND +first_ns > ?",
-                sql_int(rewinding->run), sql_int(last_kept), sql_int(from_ns));
+    sqlite3_stmt *row = hst_query(
+        store, "SELECT key FROM trace_blocks WHERE run = ? AND number > ? AND +first_ns > ?",
+        sql_int(rewinding->run), sql_int(last_kept), sql_int(from_ns));
+    while (hst_next(store, row))
+        hst_delete_block(store, sqlite3_column_int64(row, 0));
     hst_run_sql(store, "UPDATE trace_blocks SET number = -number WHERE run = ? AND number > ?",
                 sql_int(rewinding->run), sql_int(last_kept));
     hst_run_sql(store,
@@ -114,7 +116,8 @@ int hst_store_take_block(struct hst_store *store, const char *run_id, hst_trace_
             store, hst_block_decode(data, (size_t)sqlite3_column_bytes(row, 1), events),
             "a trace block");
     }
-    hst_run_sql(store, "DELETE FROM trace_blocks WHERE key = ?", sql_optional(key));
+    if (key.present)
+        hst_delete_block(store, key.value);
     int rc = hst_store_status(store, err);
     return rc < 0 ? rc : key.present;
 }

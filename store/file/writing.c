@@ -4,11 +4,9 @@
 #include "store/file/lock.h"
 #include "store/file/paths.h"
 #include "store/file/schema.h"
+#include "store/file/shares.h"
 
-enum {
-    CHECKPOINT_PAGES = 128, /* 2 MiB: small, since no ring is drained during a checkpoint. */
-    BUSY_WAIT_MS = 10,      /* For programs that do not take our lock. */
-};
+enum { BUSY_WAIT_MS = 10 }; /* For programs that do not take our lock. */
 
 static void connect_writer(struct hst_store *store)
 {
@@ -71,6 +69,16 @@ static void switch_to_wal(struct hst_store *store)
         hst_error_set(&store->failure, HST_EACCESS, "its filesystem does not allow WAL mode");
 }
 
+/*
+ * The second takes effect as it is prepared. Running it too would commit a first page that does not
+ * yet say whose it is, and others would refuse the file as foreign.
+ */
+static void shape_new_file(struct hst_store *store)
+{
+    hst_script(store, "PRAGMA page_size = 16384");
+    hst_query(store, "PRAGMA auto_vacuum = INCREMENTAL");
+}
+
 /* The schema is made before the switch to WAL, so the header of the file itself says it is ours. */
 static void set_up(struct hst_store *store)
 {
@@ -84,7 +92,7 @@ static void set_up(struct hst_store *store)
                       "PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8388608");
     /* Once the file has a page, or is in WAL mode, these are silently ignored. */
     if (version == 0)
-        hst_script(store, "PRAGMA page_size = 16384");
+        shape_new_file(store);
     if (version < hst_schema_latest()) {
         hst_script(store, "BEGIN IMMEDIATE");
         hst_schema_migrate(store, version);
@@ -133,6 +141,7 @@ int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *
             set_up(store);
         hst_run_sql(store, "BEGIN IMMEDIATE");
         hst_schema_check(store, true); /* A newer release may have migrated it since. */
+        store->max_bytes = hst_run_sql(store, "SELECT max_bytes FROM store_settings").value;
     }
     int rc = hst_store_status(store, err);
     return rc < 0 ? hst_store_end(store, rc, err) : 0;
@@ -144,7 +153,9 @@ int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)
         hst_run_sql(store, "COMMIT");
         rc = hst_store_status(store, err);
     }
-    if (rc == 0 && (store->wal_pages >= CHECKPOINT_PAGES || store->wants_checkpoint))
+    bool is_due =
+        (int64_t)store->wal_pages * HST_PAGE_BYTES >= hst_checkpoint_bytes(store->max_bytes);
+    if (rc == 0 && (is_due || store->wants_checkpoint))
         checkpoint(store);
     if (rc == HST_EIO && store->is_set_up) { /* An empty WAL may leave room for the next try. */
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);

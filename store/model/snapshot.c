@@ -1,7 +1,10 @@
 #include "store/model/snapshot.h"
 
+#include "store/base/numbers.h"
+
 #include <sys/wait.h>
 
+const int64_t hst_tier_lengths_ns[HST_TIERS] = {1, HST_MINUTE, HST_HOUR, 6 * HST_HOUR, HST_DAY};
 const char *const hst_run_state_names[] = {"running",  "exited",  "died",
                                            "imported", "unknown", NULL};
 const char *const hst_incident_kind_names[] = {"stall", "trigger", "slow", NULL};
@@ -77,12 +80,17 @@ void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status)
         ending->signal = hst_present(WTERMSIG(wait_status));
 }
 
+int hst_compare_calls(const struct hst_slow_call *a, const struct hst_slow_call *b)
+{
+    return HST_COMPARE(b->duration_ns, a->duration_ns) ?: HST_COMPARE(a->time_ns, b->time_ns);
+}
+
 void hst_op_row_offer(struct hst_op_row *row, const struct hst_slow_call *call)
 {
     size_t at = row->slowest_count;
     if (at < HST_SLOWEST_KEPT)
         row->slowest_count++;
-    for (; at > 0 && row->slowest[at - 1].duration_ns < call->duration_ns; at--)
+    for (; at > 0 && hst_compare_calls(call, &row->slowest[at - 1]) < 0; at--)
         if (at < HST_SLOWEST_KEPT)
             row->slowest[at] = row->slowest[at - 1];
     if (at < HST_SLOWEST_KEPT)

@@ -18,10 +18,20 @@
 enum { HST_SLOWEST_KEPT = 3 };
 
 enum hst_run_state { HST_RUNNING, HST_EXITED, HST_DIED, HST_IMPORTED, HST_UNKNOWN };
-enum hst_tier { HST_TIER_FINE, HST_TIER_MINUTE, HST_TIER_HOUR, HST_TIER_DAY, HST_TIERS };
+
+enum hst_tier {
+    HST_TIER_FINE,
+    HST_TIER_MINUTE,
+    HST_TIER_HOUR,
+    HST_TIER_SIX_HOURS, /* With these, a day in another time zone is 9 slices, and not 24. */
+    HST_TIER_DAY,
+    HST_TIERS,
+};
 
 enum hst_incident_kind { HST_INCIDENT_STALL, HST_INCIDENT_TRIGGER, HST_INCIDENT_SLOW };
 
+/* The periods of a rollup all start within one of these, counted in UTC. */
+extern const int64_t hst_tier_lengths_ns[HST_TIERS];
 extern const char *const hst_run_state_names[];
 extern const char *const hst_incident_kind_names[];
 
@@ -205,6 +215,8 @@ int hst_snapshot_add_track(struct hst_snapshot *snapshot, const struct hst_virtu
 
 /* Takes the exit status or the signal from a status as `wait` gives it. */
 void hst_ending_set_wait_status(struct hst_ending *ending, int wait_status);
+/* Slowest first. Ties go to the earlier call, so that the order of merging does not matter. */
+int hst_compare_calls(const struct hst_slow_call *a, const struct hst_slow_call *b);
 /* Keeps the call if it is among the row's slowest. */
 void hst_op_row_offer(struct hst_op_row *row, const struct hst_slow_call *call);
 /* Leaves it empty, and ready to be filled again. */

@@ -36,7 +36,8 @@ int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_stor
 static void add_copy(struct hst_stored_run *first, struct hst_stored_run *copy)
 {
     copy->next_copy = first->next_copy;
-    if (copy->last_sequence > first->last_sequence) {
+    if ((HST_COMPARE(copy->last_sequence, first->last_sequence)
+             ?: first->is_partial - copy->is_partial) > 0) {
         struct hst_stored_run behind = *first;
         *first = *copy;
         *copy = behind;

@@ -14,15 +14,19 @@ struct hst_stored_run {
     struct hst_run run;
     int64_t end_ns; /* Of its last stored period. */
     int64_t last_period, last_sequence;
-    size_t store;                     /* Its place among the catalog's paths. */
-    int64_t key;                      /* In that store. */
+    int64_t evicted_events; /* Of its trace. */
+    bool clock_went_back;
+    bool is_partial; /* It was copied with periods left out, as an export of a window is. */
+    size_t store;    /* Its place among the catalog's paths. */
+    int64_t key;     /* In that store. */
     struct hst_stored_run *next_copy; /* The same run in another store, or NULL. */
 };
 
 struct hst_stored_series {
     struct hst_series series;
     int64_t first_period, last_period;
-    unsigned outcomes; /* Those that pass the filter. */
+    int64_t first_elapsed_ns, last_elapsed_ns; /* Where those begin and end within a rollup. */
+    unsigned outcomes;                         /* Those that pass the filter. */
 };
 
 typedef HST_ARRAY(struct hst_stored_series) hst_series_list;

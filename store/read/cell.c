@@ -2,13 +2,25 @@
 
 #include <math.h>
 
+/* Breaks ties, so that the order in which stores are read does not matter. */
+static int compare_runs(const struct hst_run *a, const struct hst_run *b)
+{
+    return a == b ? 0 : HST_COMPARE(a->start_ns, b->start_ns) ?: strcmp(a->id, b->id);
+}
+
+static int compare_turns(const struct hst_gauge_turn *a, const struct hst_gauge_turn *b)
+{
+    return HST_COMPARE(a->end_ns, b->end_ns)
+               ?: compare_runs(a->run, b->run) ?: HST_COMPARE(a->period, b->period);
+}
+
 void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row *row,
-                        int64_t end_ns)
+                        const struct hst_gauge_turn *turn)
 {
     bool is_first = cell->weight_ns <= 0;
-    if (is_first || end_ns >= cell->last_end_ns) {
+    if (is_first || compare_turns(turn, &cell->last_turn) >= 0) {
         cell->last = row->last;
-        cell->last_end_ns = end_ns;
+        cell->last_turn = *turn;
     }
     cell->min = is_first ? row->min : HST_MIN(cell->min, row->min);
     cell->max = is_first ? row->max : HST_MAX(cell->max, row->max);
@@ -21,11 +33,10 @@ void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row 
     cell->mean = HST_MAX(cell->min, HST_MIN(mean, cell->max));
 }
 
-/* Ties go to the earlier call, so that the order of merging does not matter. */
-static bool is_slower(const struct hst_slow_call *a, const struct hst_slow_call *b)
+static bool is_slower(const struct hst_cell_call *a, const struct hst_cell_call *b)
 {
-    return a->duration_ns != b->duration_ns ? a->duration_ns > b->duration_ns
-                                            : a->time_ns < b->time_ns;
+    return (hst_compare_calls(&a->call, &b->call)
+                ?: compare_runs(a->run, b->run) ?: HST_COMPARE(a->outcome, b->outcome)) < 0;
 }
 
 static void offer_call(struct hst_op_cell *cell, const struct hst_cell_call *offered)
@@ -33,9 +44,9 @@ static void offer_call(struct hst_op_cell *cell, const struct hst_cell_call *off
     size_t at = cell->slowest_count;
     if (at < HST_SLOWEST_KEPT)
         cell->slowest[cell->slowest_count++] = *offered;
-    else if (is_slower(&offered->call, &cell->slowest[--at].call))
+    else if (is_slower(offered, &cell->slowest[--at]))
         cell->slowest[at] = *offered;
-    for (; at > 0 && is_slower(&cell->slowest[at].call, &cell->slowest[at - 1].call); at--) {
+    for (; at > 0 && is_slower(&cell->slowest[at], &cell->slowest[at - 1]); at--) {
         cell->slowest[at] = cell->slowest[at - 1];
         cell->slowest[at - 1] = *offered;
     }
@@ -68,22 +79,18 @@ hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell)
     return cell->calls[HST_FAIL] + cell->calls[HST_TIMEOUT];
 }
 
-/* Each row is scaled by itself, as periods and CPUs differ in both rate and share. */
-void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row,
-                      const struct hst_series *series)
+void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row, double scaled_extra,
+                      int64_t unmeasured_ns, const struct hst_series *series)
 {
     static const char scale_label[] = "\"" HST_SCALE_LABEL "\":\"";
     const char *scale_text = strstr(series->labels, scale_label);
     long double scale = scale_text ? strtold(scale_text + strlen(scale_label), NULL) : 0;
-    long double value = row->value;
+    long double value = (long double)row->value + scaled_extra;
     if (scale > 0 && isfinite((double)scale)) {
         value *= scale;
         cell->is_fractional = true;
     }
-    if (row->running_ns <= 0)
-        cell->unmeasured_ns += row->enabled_ns;
-    else if (row->running_ns < row->enabled_ns)
-        value = value * row->enabled_ns / row->running_ns;
+    cell->unmeasured_ns += unmeasured_ns;
     cell->estimate += value;
     cell->enabled_ns += row->enabled_ns;
     cell->running_ns += row->running_ns;

@@ -15,10 +15,17 @@ struct hst_counter_cell {
     int64_t total; /* Only in a cell of one series and one period. */
 };
 
+/* When a gauge's row was last written. */
+struct hst_gauge_turn {
+    int64_t end_ns;
+    const struct hst_run *run;
+    int64_t period;
+};
+
 struct hst_gauge_cell {
     double last, min, mean, max;
     double weight_ns; /* 0 while the cell has no row. */
-    int64_t last_end_ns;
+    struct hst_gauge_turn last_turn;
 };
 
 struct hst_op_cell {
@@ -66,15 +73,15 @@ struct hst_cell {
 };
 
 void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row *row,
-                        int64_t end_ns);
+                        const struct hst_gauge_turn *turn);
 /* Returns 0, HST_ENOMEM or HST_EFORMAT. */
 int hst_op_cell_add(struct hst_op_cell *cell, const struct hst_op_row *row,
                     const struct hst_run *run, bool with_histogram);
 hst_int128 hst_op_cell_calls(const struct hst_op_cell *cell);
 hst_int128 hst_op_cell_failures(const struct hst_op_cell *cell);
 
-void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row,
-                      const struct hst_series *series);
+void hst_pmu_cell_add(struct hst_pmu_cell *cell, const struct hst_pmu_row *row, double scaled_extra,
+                      int64_t unmeasured_ns, const struct hst_series *series);
 /* Takes the series' status and detail. False if out of memory. */
 bool hst_pmu_cell_describe(struct hst_pmu_cell *cell, const struct hst_series *series,
                            struct hst_arena *arena);

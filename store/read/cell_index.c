@@ -4,8 +4,6 @@
  */
 #include "store/read/cell_index.h"
 
-#include "store/base/calendar.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -41,33 +39,31 @@ static const char *next_value(const char **at)
 }
 
 static void build_key(struct hst_cell_index *index, const struct hst_subject *subject,
-                      const struct hst_slice *slice)
+                      const struct hst_chosen_slice *chosen)
 {
     const struct hst_grouping *grouping = index->grouping;
     struct hst_buffer *key = &index->key;
-    int64_t time_ns = !grouping            ? slice->start_ns
-                      : grouping->every_ns ? hst_time_bucket(slice->start_ns, grouping->every_ns)
-                                           : 0;
+    int64_t time_ns = grouping ? chosen->bucket_ns : chosen->slice.start_ns;
     hst_buffer_clear(key);
     hst_buffer_add(key, &time_ns, sizeof(time_ns));
     add_value(key, subject->series->name);
     if (!grouping) {
         add_value(key, subject->series->labels);
         add_value(key, subject->run->id);
-        hst_buffer_add_varint(key, (uint64_t)slice->period);
+        hst_buffer_add_varint(key, (uint64_t)chosen->slice.period);
         return;
     }
     hst_array_each (name, &grouping->keys) {
         struct hst_key_scratch scratch;
         bool is_period = strcmp(*name, "period") == 0;
         if (is_period)
-            snprintf(scratch.text, sizeof(scratch.text), "%" PRId64, slice->period);
+            snprintf(scratch.text, sizeof(scratch.text), "%" PRId64, chosen->slice.period);
         add_value(key, is_period ? scratch.text : hst_subject_value(subject, *name, &scratch));
     }
 }
 
 static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_subject *subject,
-                                 const struct hst_slice *slice)
+                                 const struct hst_chosen_slice *chosen)
 {
     static const size_t value_sizes[] = {
         [HST_COUNTER] = sizeof(struct hst_counter_cell),
@@ -97,7 +93,7 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
     if (!index->grouping) {
         cell->labels = next_value(&at);
         cell->run = subject->run;
-        cell->period = slice->period;
+        cell->period = chosen->slice.period;
     }
     bool kept = hst_array_push(&index->scan->cells, cell) &&
                 hst_map_put(&index->cells, key, index->key.size, cell);
@@ -105,11 +101,11 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
 }
 
 struct hst_cell *hst_cell_index_get(struct hst_cell_index *index, const struct hst_subject *subject,
-                                    const struct hst_slice *slice)
+                                    const struct hst_chosen_slice *chosen)
 {
-    build_key(index, subject, slice);
+    build_key(index, subject, chosen);
     if (index->key.failed)
         return NULL;
     struct hst_cell *cell = hst_map_get(&index->cells, index->key.data, index->key.size);
-    return cell ? cell : add_cell(index, subject, slice);
+    return cell ? cell : add_cell(index, subject, chosen);
 }

@@ -3,6 +3,7 @@
 
 #include "store/base/map.h"
 #include "store/read/scan.h"
+#include "store/read/slices.h"
 
 struct hst_cell_index {
     const struct hst_grouping *grouping;
@@ -16,5 +17,5 @@ void hst_cell_index_start(struct hst_cell_index *index, const struct hst_groupin
                           struct hst_scan *scan);
 /* Adds the cell to the scan if it is new. NULL if out of memory. */
 struct hst_cell *hst_cell_index_get(struct hst_cell_index *index, const struct hst_subject *subject,
-                                    const struct hst_slice *slice);
+                                    const struct hst_chosen_slice *chosen);
 void hst_cell_index_free(struct hst_cell_index *index);

@@ -151,8 +151,11 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
         .max_bytes = hst_run_sql(store, "SELECT max_bytes FROM store_settings").value,
         .file_bytes = hst_file_size(store->path),
         .wal_bytes = hst_file_size(hst_side_path(store->path, "-wal").text),
-        .runs = hst_run_sql(store, "SELECT count(*) FROM run_rows").value,
-        .periods = hst_run_sql(store, "SELECT count(*) FROM slices WHERE tier = 0").value,
+        .runs = hst_run_sql(store, "SELECT count(*) FROM run_rows WHERE NOT is_hidden").value,
+        .periods =
+            hst_run_sql(store, "SELECT sum(periods) FROM (SELECT max(last_period) - min(period) + "
+                               "1 AS periods FROM slices WHERE run NOT NULL GROUP BY run)")
+                .value,
         .series = hst_run_sql(store, "SELECT count(*) FROM series_names").value,
         .trace_blocks = hst_run_sql(store, "SELECT count(*) FROM trace_blocks").value,
         .trace_events = hst_run_sql(store, "SELECT sum(events) FROM trace_blocks").value,

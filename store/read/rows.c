@@ -40,6 +40,9 @@ struct hst_stored_run hst_read_run(struct hst_store *store, sqlite3_stmt *row)
         .run.ending.recovered_ns = hst_column_optional(row, 20),
         .run.ending.damage = hst_column_text_or_null(row, 21),
         .run.caller_timed = sqlite3_column_int(row, 22),
+        .clock_went_back = sqlite3_column_int(row, 23),
+        .is_partial = sqlite3_column_int(row, 24),
+        .evicted_events = sqlite3_column_int64(row, 25),
     };
     snprintf(stored.run.id, sizeof(stored.run.id), "%s", hst_column_text(row, 1));
     return stored;
@@ -59,52 +62,6 @@ struct hst_series hst_read_series(struct hst_store *store, sqlite3_stmt *row)
     return series;
 }
 
-struct hst_slice hst_read_slice(struct hst_store *store, sqlite3_stmt *row)
-{
-    int64_t tier = sqlite3_column_int64(row, 0);
-    struct hst_slice slice = {
-        .tier = tier >= 0 && tier < HST_TIERS ? (enum hst_tier)tier : HST_TIER_FINE,
-        .period = sqlite3_column_int64(row, 1),
-        .last_period = sqlite3_column_int64(row, 2),
-        .generation = sqlite3_column_int64(row, 3),
-        .start_ns = sqlite3_column_int64(row, 4),
-        .end_ns = sqlite3_column_int64(row, 5),
-        .duration_ns = sqlite3_column_int64(row, 6),
-    };
-    if (slice.tier != tier || slice.period < 1 || slice.last_period < slice.period ||
-        slice.last_period == INT64_MAX || slice.duration_ns < 0)
-        hst_store_fail_damaged(store, "a period");
-    return slice;
-}
-
-struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_t slice_start_ns)
-{
-    int64_t outcome = sqlite3_column_int64(row, 1);
-    struct hst_op_row op = {
-        .series = (uint32_t)sqlite3_column_int64(row, 0),
-        .outcome = outcome >= 0 && outcome < HST_OUTCOMES ? (enum hst_outcome)outcome : HST_OK,
-        .calls = sqlite3_column_int64(row, 2),
-        .count = sqlite3_column_int64(row, 3),
-        .total_ns = sqlite3_column_int64(row, 4),
-        .min_ns = sqlite3_column_int64(row, 5),
-        .max_ns = sqlite3_column_int64(row, 6),
-        .histogram = sqlite3_column_blob(row, 7),
-    };
-    op.histogram_size = (size_t)sqlite3_column_bytes(row, 7);
-    for (int column = 8; op.slowest_count < HST_SLOWEST_KEPT; column += 3) {
-        if (sqlite3_column_type(row, column) == SQLITE_NULL)
-            break;
-        op.slowest[op.slowest_count++] = (struct hst_slow_call){
-            .duration_ns = sqlite3_column_int64(row, column),
-            .time_ns = hst_add(slice_start_ns, sqlite3_column_int64(row, column + 1)),
-            .id = hst_column_optional(row, column + 2),
-        };
-    }
-    if (op.outcome != outcome || op.count < 0 || op.calls < op.count)
-        hst_store_fail_damaged(store, "the row of an op");
-    return op;
-}
-
 void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
                      const struct hst_filter *filter, struct hst_arena *arena, hst_series_list *out)
 {
@@ -112,7 +69,7 @@ void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
     sqlite3_stmt *row =
         hst_query(store,
                   "SELECT " HST_SERIES_COLUMNS ", series, first_period, last_period,"
-                  " status, detail FROM run_series r"
+                  " status, detail, first_elapsed_ns, last_elapsed_ns FROM run_series r"
                   " CROSS JOIN series_names n ON n.key = r.name"
                   " WHERE run = ? ORDER BY series",
                   sql_int(run->key));
@@ -125,6 +82,8 @@ void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
         struct hst_stored_series stored = {
             .first_period = sqlite3_column_int64(row, 7),
             .last_period = last_period.present ? last_period.value : INT64_MAX,
+            .first_elapsed_ns = sqlite3_column_int64(row, 11),
+            .last_elapsed_ns = sqlite3_column_int64(row, 12),
             .outcomes = hst_filter_outcomes(filter, &run->run, &series),
         };
         if (stored.outcomes &&

@@ -4,7 +4,6 @@
  */
 #include "store/read/scan.h"
 
-#include "store/base/calendar.h"
 #include "store/read/cell_index.h"
 #include "store/read/losses.h"
 #include "store/read/profile.h"
@@ -62,7 +61,8 @@ static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored
         &scanner->cells.items[index_of(scanner, series)].by_outcome[HST_MAX(outcome, 0)];
     if (!*cell) {
         struct hst_subject subject = {scanner->run, &series->series, outcome};
-        *cell = hst_cell_index_get(&scanner->index, &subject, slice_at(scanner, scanner->first));
+        *cell =
+            hst_cell_index_get(&scanner->index, &subject, &scanner->slices.items[scanner->first]);
     }
     if (!*cell)
         hst_store_fail_memory(scanner->store);
@@ -88,17 +88,15 @@ static void add_row(struct scanner *scanner, const struct hst_stored_series *ser
         scanner->totals.items[index_of(scanner, series)] =
             hst_present(sqlite3_column_int64(row, 2));
     } else if (scanner->request->type == HST_PMU_COUNT) {
-        struct hst_pmu_row counts = {.value = sqlite3_column_int64(row, 1),
-                                     .enabled_ns = sqlite3_column_int64(row, 2),
-                                     .running_ns = sqlite3_column_int64(row, 3)};
-        hst_pmu_cell_add(cell->pmu, &counts, &series->series);
+        struct hst_stored_pmu counts = hst_read_pmu(row);
+        hst_pmu_cell_add(cell->pmu, &counts.row, counts.scaled_extra, counts.unmeasured_ns,
+                         &series->series);
     } else {
-        struct hst_gauge_row gauge = {.last = sqlite3_column_double(row, 1),
-                                      .min = sqlite3_column_double(row, 2),
-                                      .mean = sqlite3_column_double(row, 3),
-                                      .max = sqlite3_column_double(row, 4),
-                                      .weight_ns = sqlite3_column_int64(row, 5)};
-        hst_gauge_cell_add(cell->gauge, &gauge, scanner->reached_ns);
+        struct hst_stored_gauge gauge = hst_read_gauge(row);
+        struct hst_gauge_turn turn = {
+            HST_MAX(scanner->reached_ns, hst_subtract(slice->end_ns, gauge.last_age_ns)),
+            scanner->run, HST_MIN(slice->last_period, series->last_period)};
+        hst_gauge_cell_add(cell->gauge, &gauge.row, &turn);
     }
 }
 
@@ -108,9 +106,9 @@ static void read_rows(struct scanner *scanner, const struct hst_chosen_slice *ch
 #define IN_RANGE " WHERE tier = ? AND slice = ? AND series BETWEEN ? AND ?"
     static const char *const selects[] = {
         [HST_COUNTER] = "SELECT series, delta, total FROM counter_rows" IN_RANGE,
-        [HST_GAUGE] = "SELECT series, last, min, mean, max, weight_ns FROM gauge_rows" IN_RANGE,
+        [HST_GAUGE] = "SELECT " HST_GAUGE_COLUMNS " FROM gauge_rows" IN_RANGE,
         [HST_OP] = "SELECT " HST_OP_COLUMNS " FROM op_rows" IN_RANGE,
-        [HST_PMU_COUNT] = "SELECT series, value, enabled_ns, running_ns FROM pmu_rows" IN_RANGE,
+        [HST_PMU_COUNT] = "SELECT " HST_PMU_COLUMNS " FROM pmu_rows" IN_RANGE,
     };
     sqlite3_stmt *row = hst_query(scanner->store, selects[scanner->request->type],
                                   sql_int(chosen->slice.tier), sql_int(chosen->key),
@@ -137,7 +135,6 @@ static void read_samples(struct scanner *scanner, const struct hst_chosen_slice 
 static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *chosen)
 {
     const hst_series_list *list = &scanner->series;
-    scanner->reached_ns = HST_MAX(scanner->reached_ns, chosen->slice.end_ns);
     if (scanner->request->type == HST_PMU_SAMPLE)
         read_samples(scanner, chosen);
     else if (list->count > FEW_SERIES)
@@ -145,6 +142,7 @@ static void read_slice(struct scanner *scanner, const struct hst_chosen_slice *c
     else
         hst_array_each (series, list)
             read_rows(scanner, chosen, series, series);
+    scanner->reached_ns = HST_MAX(scanner->reached_ns, chosen->slice.end_ns);
 }
 
 /* The first slice of the stretch that does not end before `period`. */
@@ -166,6 +164,15 @@ static bool shows_totals(const struct scanner *scanner)
     return scanner->request->type == HST_COUNTER && !scanner->request->grouping;
 }
 
+/* The place on the timeline of a moment within a rollup. */
+static int64_t time_within(const struct scanner *scanner, size_t i, int64_t elapsed_ns)
+{
+    const struct hst_chosen_slice *chosen = &scanner->slices.items[i];
+    int64_t into_ns = hst_subtract(elapsed_ns, chosen->elapsed_ns);
+    return hst_add(scanner->timeline.items[i].start_ns,
+                   HST_MAX(HST_MIN(into_ns, chosen->slice.duration_ns), 0));
+}
+
 /* Gives a series its cell even if it did not move, and notes for how long it existed. */
 static void fill(struct scanner *scanner, const struct hst_stored_series *series, int outcome)
 {
@@ -177,8 +184,12 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
     if (!cell)
         return;
     const struct hst_interval *timeline = scanner->timeline.items;
-    if (!hst_cell_cover(cell,
-                        (struct hst_interval){timeline[from].start_ns, timeline[to - 1].end_ns}))
+    struct hst_interval lifetime = {timeline[from].start_ns, timeline[to - 1].end_ns};
+    if (series->first_period > slice_at(scanner, from)->period)
+        lifetime.start_ns = time_within(scanner, from, series->first_elapsed_ns);
+    if (series->last_period < slice_at(scanner, to - 1)->last_period)
+        lifetime.end_ns = time_within(scanner, to - 1, series->last_elapsed_ns);
+    if (!hst_cell_cover(cell, lifetime))
         hst_store_fail_memory(scanner->store);
     if (scanner->request->type == HST_PMU_COUNT &&
         !hst_pmu_cell_describe(cell->pmu, &series->series, &scanner->scan->arena))
@@ -216,11 +227,9 @@ static void read_stretch(struct scanner *scanner)
 
 static bool in_stretch(const struct scanner *scanner, size_t i)
 {
-    int64_t every_ns = scanner->choice.every_ns;
-    if (scanner->choice.by_period || !follows_on(scanner, i))
-        return false;
-    return !every_ns || hst_time_bucket(slice_at(scanner, i)->start_ns, every_ns) ==
-                            hst_time_bucket(slice_at(scanner, scanner->first)->start_ns, every_ns);
+    const struct hst_chosen_slice *slices = scanner->slices.items;
+    return !scanner->choice.by_period && follows_on(scanner, i) &&
+           slices[i].bucket_ns == slices[scanner->first].bucket_ns;
 }
 
 /* The wall clock places only the first slice, and each that comes after missing periods. */
@@ -255,6 +264,12 @@ static void read_slices(struct scanner *scanner)
     }
 }
 
+static void note_too_coarse(struct hst_coverage *coverage, const struct hst_slice *slice)
+{
+    coverage->too_coarse++;
+    coverage->coarsest_ns = HST_MAX(coverage->coarsest_ns, hst_tier_lengths_ns[slice->tier]);
+}
+
 static void note_coverage(struct hst_coverage *coverage, const hst_slice_list *slices)
 {
     hst_array_each (chosen, slices) {
@@ -264,12 +279,19 @@ static void note_coverage(struct hst_coverage *coverage, const hst_slice_list *s
         if (!coverage->periods || slice->end_ns > coverage->end_ns)
             coverage->end_ns = slice->end_ns;
         coverage->periods = hst_add(coverage->periods, slice->last_period - slice->period + 1);
-        coverage->too_coarse += chosen->is_too_coarse;
+        if (chosen->is_too_coarse)
+            note_too_coarse(coverage, slice);
     }
 }
 
-static void read_copy(struct scanner *scanner, const struct hst_stored_run *copy)
+/* Reads what the choice gives of this copy, or else the one slice that is named. */
+static int read_copy(struct scanner *scanner, struct hst_catalog *catalog,
+                     const struct hst_stored_run *copy, const struct hst_chosen_slice *only,
+                     struct hst_error *err)
 {
+    int rc = hst_catalog_store(catalog, copy->store, &scanner->store, err);
+    if (rc < 0)
+        return rc;
     struct hst_arena names = {0};
     hst_load_series(scanner->store, copy, scanner->request->filter, &names, &scanner->series);
     size_t kept = 0;
@@ -281,40 +303,43 @@ static void read_copy(struct scanner *scanner, const struct hst_stored_run *copy
     scanner->store_index = copy->store;
     scanner->run_key = copy->key;
     scanner->slices.count = 0;
-    if (kept)
-        hst_choose_slices(scanner->store, copy->key, &scanner->choice, &scanner->slices);
+    if (kept && !only)
+        hst_choose_slices(scanner->store, copy, &scanner->choice, &scanner->slices);
+    else if (kept && !hst_array_push(&scanner->slices, *only))
+        hst_store_fail_memory(scanner->store);
     if (scanner->slices.count && !scanner->store->failure.code) {
         read_slices(scanner);
         note_coverage(&scanner->scan->coverage, &scanner->slices);
         hst_add_losses(scanner->store, copy->key, &scanner->slices, scanner->scan);
     }
     hst_arena_free(&names);
+    return hst_store_status(scanner->store, err);
 }
 
 static int read_run(struct scanner *scanner, struct hst_catalog *catalog,
                     const struct hst_stored_run *run, struct hst_error *err)
 {
-    scanner->run = &run->run;
-    scanner->choice.taken.count = 0;
-    scanner->choice.cut_period = 0;
+    struct hst_slice_choice *choice = &scanner->choice;
+    struct hst_coverage *coverage = &scanner->scan->coverage;
     const struct hst_filter *filter = scanner->request->filter;
+    scanner->run = &run->run;
+    hst_choice_start_run(choice);
     if (filter->warmup_ns)
-        scanner->choice.since_ns =
-            HST_MAX(filter->since_ns, hst_add(run->run.start_ns, filter->warmup_ns));
-    for (const struct hst_stored_run *copy = run; copy; copy = copy->next_copy) {
-        int rc = hst_catalog_store(catalog, copy->store, &scanner->store, err);
-        if (rc < 0)
-            return rc;
-        read_copy(scanner, copy);
-        if ((rc = hst_store_status(scanner->store, err)) < 0)
-            return rc;
+        choice->since_ns = HST_MAX(filter->since_ns, hst_add(run->run.start_ns, filter->warmup_ns));
+    int rc = 0;
+    for (const struct hst_stored_run *copy = run; rc == 0 && copy; copy = copy->next_copy)
+        rc = read_copy(scanner, catalog, copy, NULL, err);
+    struct hst_chosen_slice enclosing;
+    const struct hst_stored_run *holder = rc == 0 ? hst_choose_enclosing(choice, &enclosing) : NULL;
+    if (holder)
+        rc = read_copy(scanner, catalog, holder, &enclosing, err);
+    if (hst_choice_left_rollup_out(choice))
+        note_too_coarse(coverage, &choice->cut.slice);
+    if (choice->taken.count || holder) {
+        coverage->runs++;
+        coverage->damaged += run->run.ending.damage != NULL;
     }
-    scanner->scan->coverage.too_coarse += hst_choice_left_rollup_out(&scanner->choice);
-    if (scanner->choice.taken.count) {
-        scanner->scan->coverage.runs++;
-        scanner->scan->coverage.damaged += run->run.ending.damage != NULL;
-    }
-    return 0;
+    return rc;
 }
 
 /* A run's start rules nothing out: after a step of the clock, periods may start before it. */
@@ -346,7 +371,7 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
 
     hst_profile_end_scan(request->profile);
     hst_cell_index_free(&scanner.index);
-    hst_array_free(&scanner.choice.taken);
+    hst_choice_free(&scanner.choice);
     hst_array_free(&scanner.series);
     hst_array_free(&scanner.cells);
     hst_array_free(&scanner.totals);

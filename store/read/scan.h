@@ -33,8 +33,9 @@ struct hst_loss {
 struct hst_coverage {
     int64_t runs, periods;
     int64_t start_ns, end_ns;
-    int64_t too_coarse; /* Rollups that reach across an edge of the window or of a bucket. */
-    int64_t damaged;    /* Runs whose segment was damaged when it was recovered. */
+    int64_t too_coarse;  /* Rollups that reach across an edge of the window or of a bucket. */
+    int64_t coarsest_ns; /* The length of the longest of those. */
+    int64_t damaged;     /* Runs whose segment was damaged when it was recovered. */
     HST_ARRAY(struct hst_loss) losses;
 };
 

@@ -93,5 +93,13 @@ void hst_find_earlier_totals(struct hst_store *store, int64_t run_key,
     while (narrow(&list, at.slice.period) && step_back(store, run_key, &at) &&
            at.slice.generation == slice->generation)
         look_in(store, &at, &list);
+    hst_array_each (wanted, &list)
+        if (!wanted->total->present)
+            *wanted->total =
+                hst_run_sql(store,
+                            "SELECT total FROM past_totals WHERE run = ? AND series = ?"
+                            " AND generation = ? AND period < ?",
+                            sql_int(run_key), sql_int(wanted->counter->series.number),
+                            sql_int(slice->generation), sql_int(slice->period));
     hst_array_free(&list);
 }

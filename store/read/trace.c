@@ -113,12 +113,12 @@ static void load_blocks(struct hst_trace_reader *reader, struct hst_store *store
 #define START_IN(tier)                                                                             \
     "(SELECT iif(last_period >= b.period, start_ns, NULL) FROM slices s WHERE s.run = b.run"       \
     " AND tier = " #tier " AND s.period <= b.period ORDER BY s.period DESC LIMIT 1)"
+#define IN_EACH_TIER START_IN(0) "," START_IN(1) "," START_IN(2) "," START_IN(3) "," START_IN(4)
     sqlite3_stmt *row =
         hst_query(store,
                   "SELECT period, first_ns, last_ns, events, number, key,"
-                  " coalesce(" START_IN(0) ", " START_IN(1) ", " START_IN(2) ", " START_IN(
-                      3) ")"
-                         " FROM trace_blocks b WHERE run = ? AND last_ns >= ? AND first_ns <= ?",
+                  " coalesce(" IN_EACH_TIER ")"
+                  " FROM trace_blocks b WHERE run = ? AND last_ns >= ? AND first_ns <= ?",
                   sql_int(copy->key), sql_int(by_period ? INT64_MIN : filter->since_ns),
                   sql_int(by_period ? INT64_MAX : filter->until_ns));
     while (hst_next(store, row)) {

@@ -5,19 +5,13 @@
 #include "store/model/histogram.h"
 #include "store/model/trace_block.h"
 #include "store/read/rows.h"
+#include "store/read/verify_history.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#define AND " UNION ALL "
-#define IN_EACH_TIERED_TABLE(SELECT)                                                               \
-    SELECT("counter_rows")                                                                         \
-    AND SELECT("gauge_rows") AND SELECT("op_rows") AND SELECT("pmu_rows") AND SELECT("sample_"     \
-                                                                                     "rows")
-
-__attribute__((format(printf, 2, 3))) static void fault(struct hst_verification *result,
-                                                        const char *format, ...)
+void hst_fault(struct hst_verification *result, const char *format, ...)
 {
     if (result->faults++)
         return;
@@ -27,8 +21,7 @@ __attribute__((format(printf, 2, 3))) static void fault(struct hst_verification 
     va_end(args);
 }
 
-/* Turns the damage that a reader found in one row into a finding, so that the rest is checked. */
-static bool was_damaged(struct hst_store *store)
+bool hst_was_damaged(struct hst_store *store)
 {
     bool damaged = store->failure.code == HST_EFORMAT;
     if (damaged)
@@ -45,7 +38,7 @@ static void take_findings(struct hst_store *store, const char *text,
     while (*text && strcmp(text, "ok") != 0) {
         size_t length = strcspn(text, "\n");
         if (!hst_starts_with(text, "*** in database"))
-            fault(result, "%.*s", (int)length, text);
+            hst_fault(result, "%.*s", (int)length, text);
         text += length + (text[length] == '\n');
     }
 }
@@ -56,8 +49,8 @@ static void verify_file(struct hst_store *store, struct hst_verification *result
     for (sqlite3_stmt *row = hst_query(store, "PRAGMA integrity_check"); hst_next(store, row);)
         take_findings(store, hst_column_text(row, 0), result);
     for (sqlite3_stmt *row = hst_query(store, "PRAGMA foreign_key_check"); hst_next(store, row);)
-        fault(result, "a row of %s refers to a missing row of %s", hst_column_text(row, 0),
-              hst_column_text(row, 2));
+        hst_fault(result, "a row of %s refers to a missing row of %s", hst_column_text(row, 0),
+                  hst_column_text(row, 2));
 }
 
 static void verify_names(struct hst_store *store, struct hst_verification *result)
@@ -65,69 +58,23 @@ static void verify_names(struct hst_store *store, struct hst_verification *resul
     sqlite3_stmt *row = hst_query(store, HST_SELECT_RUNS);
     for (; hst_next(store, row); result->checked++) {
         struct hst_stored_run run = hst_read_run(store, row);
-        if (was_damaged(store))
-            fault(result, "run %s has a damaged state or labels", run.run.id);
+        if (hst_was_damaged(store))
+            hst_fault(result, "run %s has a damaged state or labels", run.run.id);
     }
     row = hst_query(store, "SELECT " HST_SERIES_COLUMNS " FROM series_names n");
     for (; hst_next(store, row); result->checked++) {
         struct hst_series series = hst_read_series(store, row);
-        if (was_damaged(store))
-            fault(result, "the series %.100s has a damaged type or labels", series.name);
+        if (hst_was_damaged(store))
+            hst_fault(result, "the series %.100s has a damaged type or labels", series.name);
     }
-#define UNNAMED_IN(table)                                                                          \
-    "SELECT '" table "' FROM " table " d JOIN slices s ON s.key = d.slice WHERE NOT EXISTS"        \
-    " (SELECT 1 FROM run_series r WHERE r.run = s.run AND r.series = d.series)"
-    row = hst_query(store, IN_EACH_TIERED_TABLE(UNNAMED_IN) AND UNNAMED_IN("open_span_rows"));
+#define UNNAMED_IN(table, key)                                                                     \
+    "SELECT '" table "' FROM " table " d JOIN slices s ON s.key = d.slice JOIN " HST_SHOWN_RUNS    \
+    " WHERE NOT EXISTS"                                                                            \
+    " (SELECT 1 FROM run_series WHERE run = s.run AND series = d.series) UNION ALL "
+    row = hst_query(store,
+                    HST_EACH_DATA_TABLE(UNNAMED_IN) UNNAMED_IN("open_span_rows", "") HST_NO_ROWS);
     while (hst_next(store, row))
-        fault(result, "a row of %s belongs to no series", hst_column_text(row, 0));
-}
-
-static void verify_periods(struct hst_store *store, struct hst_verification *result)
-{
-    sqlite3_stmt *row = hst_query(
-        store, "SELECT " HST_SLICE_COLUMNS ", (SELECT id FROM run_rows r WHERE r.key = run),"
-               " (SELECT r.last_period FROM run_rows r WHERE r.key = run),"
-               " lag(last_period) OVER (PARTITION BY run, tier ORDER BY period) FROM slices");
-    for (; hst_next(store, row); result->checked++) {
-        struct hst_slice slice = hst_read_slice(store, row);
-        struct hst_optional before = hst_column_optional(row, 9);
-        const char *run = hst_column_text(row, 7);
-        if (was_damaged(store) || slice.last_period > sqlite3_column_int64(row, 8))
-            fault(result, "run %s: period %" PRId64 " is out of range", run, slice.period);
-        else if (before.present && before.value != slice.period - 1)
-            fault(result, "run %s: period %" PRId64 " follows period %" PRId64, run, slice.period,
-                  before.value);
-    }
-#define ASTRAY_IN(table)                                                                           \
-    "SELECT '" table "' FROM " table " d JOIN slices s ON s.key = d.slice WHERE s.tier != d.tier"
-    row = hst_query(store, IN_EACH_TIERED_TABLE(ASTRAY_IN));
-    while (hst_next(store, row))
-        fault(result, "a row of %s is not in the tier of its period", hst_column_text(row, 0));
-}
-
-/* Within a run and generation, each total is the one before plus the delta. */
-static void verify_totals(struct hst_store *store, struct hst_verification *result)
-{
-    sqlite3_stmt *row = hst_query(
-        store,
-        "SELECT delta, total, lag(total) OVER (PARTITION BY s.run, s.tier, d.series, generation"
-        " ORDER BY period), s.period, r.id, n.name,"
-        " (SELECT min(period) = 1 FROM slices f WHERE f.run = s.run AND f.tier = s.tier)"
-        " FROM counter_rows d JOIN slices s ON s.key = d.slice JOIN run_rows r ON r.key = s.run"
-        " JOIN run_series rs ON rs.run = s.run AND rs.series = d.series"
-        " JOIN series_names n ON n.key = rs.name");
-    for (; hst_next(store, row); result->checked++) {
-        int64_t delta = sqlite3_column_int64(row, 0);
-        int64_t total = sqlite3_column_int64(row, 1);
-        struct hst_optional before = hst_column_optional(row, 2);
-        bool is_known = before.present || sqlite3_column_int(row, 6); /* Else the start is gone. */
-        if (delta < 0 || total < delta || (is_known && total != hst_add(before.value, delta)))
-            fault(result,
-                  "run %s, period %" PRId64 ": %.100s went from %" PRId64 " by %" PRId64
-                  " to %" PRId64,
-                  hst_column_text(row, 4), (int64_t)sqlite3_column_int64(row, 3),
-                  hst_column_text(row, 5), before.value, delta, total);
-    }
+        hst_fault(result, "a row of %s belongs to no series", hst_column_text(row, 0));
 }
 
 static bool agrees(const struct hst_op_row *op, const struct hst_histogram *histogram)
@@ -156,11 +103,11 @@ static void verify_histograms(struct hst_store *store, struct hst_verification *
         if (op.count)
             hst_store_check_decoded(
                 store, hst_histogram_merge_blob(&histogram, op.histogram, op.histogram_size), "");
-        bool damaged = was_damaged(store);
+        bool damaged = hst_was_damaged(store);
         if (damaged || !agrees(&op, &histogram))
-            fault(result, "run %s, period %" PRId64 ": the histogram of series %" PRIu32 " %s",
-                  hst_column_text(row, 18), (int64_t)sqlite3_column_int64(row, 17), op.series,
-                  damaged ? "cannot be read" : "disagrees with its count, sum, min or max");
+            hst_fault(result, "run %s, period %" PRId64 ": the histogram of series %" PRIu32 " %s",
+                      hst_column_text(row, 18), (int64_t)sqlite3_column_int64(row, 17), op.series,
+                      damaged ? "cannot be read" : "disagrees with its count, sum, min or max");
         hst_histogram_free(&histogram);
     }
 }
@@ -174,13 +121,14 @@ static void verify_blocks(struct hst_store *store, struct hst_verification *resu
         const void *data = sqlite3_column_blob(row, 0);
         hst_store_check_decoded(
             store, hst_block_decode(data, (size_t)sqlite3_column_bytes(row, 0), &events), "");
-        bool sound = !was_damaged(store) && (int64_t)events.count == sqlite3_column_int64(row, 1);
+        bool sound =
+            !hst_was_damaged(store) && (int64_t)events.count == sqlite3_column_int64(row, 1);
         hst_array_each (event, &events)
             sound &= event->start_ns >= sqlite3_column_int64(row, 2) &&
                      hst_add(event->start_ns, event->duration_ns) <= sqlite3_column_int64(row, 3);
         if (!sound)
-            fault(result, "run %s: trace block %" PRId64 " is damaged", hst_column_text(row, 5),
-                  (int64_t)sqlite3_column_int64(row, 4));
+            hst_fault(result, "run %s: trace block %" PRId64 " is damaged", hst_column_text(row, 5),
+                      (int64_t)sqlite3_column_int64(row, 4));
     }
     hst_array_free(&events);
 }
@@ -191,14 +139,15 @@ static void verify_samples(struct hst_store *store, struct hst_verification *res
     sqlite3_stmt *row = hst_query(store, HST_SELECT_SAMPLES);
     for (; hst_next(store, row); result->checked++, hits.count = 0) {
         hst_read_hits(store, row, &hits);
-        if (was_damaged(store))
-            fault(result, "the addresses in a row of samples disagree with its weight");
+        if (hst_was_damaged(store))
+            hst_fault(result, "the addresses in a row of samples disagree with its weight");
     }
     hst_array_free(&hits);
     row = hst_query(store, "SELECT key FROM stacks WHERE caller >= key"
                            " OR (caller AND caller NOT IN (SELECT key FROM stacks))");
     while (hst_next(store, row))
-        fault(result, "stack %" PRId64 " lacks its caller", (int64_t)sqlite3_column_int64(row, 0));
+        hst_fault(result, "stack %" PRId64 " lacks its caller",
+                  (int64_t)sqlite3_column_int64(row, 0));
 }
 
 int hst_store_verify(struct hst_store *store, struct hst_verification out[HST_VERIFICATIONS],
@@ -210,8 +159,10 @@ int hst_store_verify(struct hst_store *store, struct hst_verification out[HST_VE
     } steps[HST_VERIFICATIONS] = {
         {"pages", verify_file},
         {"names", verify_names},
-        {"periods", verify_periods},
-        {"totals", verify_totals},
+        {"periods", hst_verify_periods},
+        {"totals", hst_verify_totals},
+        {"rollups", hst_verify_rollups},
+        {"sizes", hst_verify_sizes},
         {"histograms", verify_histograms},
         {"trace blocks", verify_blocks},
         {"samples", verify_samples},
@@ -219,8 +170,8 @@ int hst_store_verify(struct hst_store *store, struct hst_verification out[HST_VE
     for (size_t i = 0; i < HST_VERIFICATIONS; i++) {
         out[i] = (struct hst_verification){.subject = steps[i].subject};
         steps[i].verify(store, &out[i]);
-        if (was_damaged(store))
-            fault(&out[i], "%.200s", store->failure.message);
+        if (hst_was_damaged(store))
+            hst_fault(&out[i], "%.200s", store->failure.message);
         int rc = hst_store_status(store, err);
         if (rc < 0)
             return rc;

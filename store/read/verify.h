@@ -3,7 +3,7 @@
 
 #include "store/file/store.h"
 
-enum { HST_VERIFICATIONS = 7 };
+enum { HST_VERIFICATIONS = 9 };
 
 struct hst_verification {
     const char *subject;

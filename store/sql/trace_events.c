@@ -114,12 +114,13 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
         "SELECT r.node, r.pid, r.id, b.period, b.period, s.generation, s.start_ns, s.end_ns,"
         " r.key, b.data, b.key FROM main.run_rows r CROSS JOIN main.trace_blocks b ON b.run = r.key"
         " LEFT JOIN main.slices s ON s.run = r.key AND s.tier = 0 AND s.period = b.period"
-        " WHERE (?1 IS NULL OR r.id = ?1) AND b.last_ns >= coalesce(?4, ?2, -1e19)"
+        " WHERE NOT r.is_hidden AND (?1 IS NULL OR r.id = ?1) AND b.last_ns >= coalesce(?4, ?2, "
+        "-1e19)"
         " AND b.first_ns <= coalesce(?4, ?3, 1e19)"
         " UNION ALL SELECT r.node, r.pid, r.id, s.period, s.period, s.generation, s.start_ns,"
         " s.end_ns, r.key, NULL, -s.key FROM main.run_rows r CROSS JOIN main.slices s"
         " ON s.run = r.key AND s.tier = 0 AND s.period = r.last_period"
-        " WHERE (?1 IS NULL OR r.id = ?1) AND r.state != 'running'",
+        " WHERE NOT r.is_hidden AND (?1 IS NULL OR r.id = ?1) AND r.state != 'running'",
         -1, &cursor->block, NULL);
     if (rc == SQLITE_OK)
         rc = sqlite3_prepare_v2(db,

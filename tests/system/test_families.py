@@ -164,7 +164,7 @@ class Scheduler(HostCase):
 
         rows = self.report("deltas", "sched.*", "queue.*", "link.*", "buffer.*")
         self.assertCountEqual(pick(rows, "period", "name", "labels", "delta", "total"), expected)
-        seconds = dict(self.sql("SELECT period, duration_ns / 1e9 FROM slices"))
+        seconds = dict(self.sql("SELECT period, duration_ns / 1e9 FROM slices WHERE tier = 0"))
         for row in rows:  # By the period's own length, not by the one that was configured.
             rate = int(row["delta"]) / seconds[int(row["period"])]
             self.assertAlmostEqual(float(row["rate_per_s"]), rate, delta=rate / 1e9)

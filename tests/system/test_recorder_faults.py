@@ -144,7 +144,8 @@ class Faults(tally.Case):
         self.assert_all_arrive(host)
         lived_ns = time.monotonic_ns() - began_ns
         (shortest, total, periods), = self.sql(
-            "SELECT min(duration_ns), sum(duration_ns), count(*) FROM slices")
+            "SELECT min(duration_ns), sum(duration_ns), max(s.last_period)"
+            " FROM finest_slices f JOIN slices s ON key = slice")
         self.assertTrue(0 < shortest < total < lived_ns)
         self.assertLess(periods, lived_ns / 10**7 + 10, "it made up for periods that never were")
         self.assertLess(self.value("SELECT max(max_ns) FROM ops"), lived_ns)

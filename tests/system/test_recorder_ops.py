@@ -13,7 +13,7 @@ class Ops(HostCase):
 
     def slowest(self):
         rows = self.sql("SELECT slow1_ns, slow1_id, slow2_ns, slow2_id, slow3_ns, slow3_id"
-                        " FROM op_rows ORDER BY slice, outcome")
+                        " FROM op_rows WHERE tier = 0 ORDER BY slice, outcome")
         return [[call for call in zip(row[::2], row[1::2]) if call[0] is not None] for row in rows]
 
     def test_each_outcome_has_its_own_figures_and_untimed_calls_have_none(self):
@@ -43,8 +43,8 @@ class Ops(HostCase):
             expected.append(sorted(calls, reverse=True)[:3])
         self.assertEqual(self.slowest(), expected)
         self.assertEqual(self.sql(
-            "SELECT count(*) FROM op_rows JOIN slices ON key = slice"
-            " WHERE slow1_at BETWEEN -1e6 AND duration_ns + 1e6"), [(4,)])
+            "SELECT count(*) FROM op_rows JOIN slices USING (tier)"
+            " WHERE tier = 0 AND key = slice AND slow1_at BETWEEN -1e6 AND duration_ns + 1e6"), [(4,)])
 
     def test_falling_durations_keep_their_order_and_an_id_may_be_zero_or_missing(self):
         host = self.recording_host()

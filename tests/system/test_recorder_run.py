@@ -130,7 +130,7 @@ class Runs(HostCase):
         host.set(host.gauge("g"), 1)
         self.wait_for_rows("SELECT 1 FROM gauges WHERE period = 8")
         host.finish()
-        periods = self.sql("SELECT start_ns, end_ns FROM slices ORDER BY period")
+        periods = self.sql("SELECT start_ns, end_ns FROM finest_slices ORDER BY period")
         self.assertEqual([end for _, end in periods[:-1]], [start for start, _ in periods[1:]])
         for start, end in periods[:-1]:
             self.assertGreater(end // (50 * MS), start // (50 * MS))

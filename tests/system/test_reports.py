@@ -19,6 +19,7 @@ class FleetCase(HostCase):
         self.env["HINDSTAT_FAMILIES"] = "process=off,cgroup=off,hindstat=off"
         self.pids = [self.record("gpu2", 1, "release=a"), self.record("gpu10", 10, "release=b")]
         self.edit(f"""
+            DELETE FROM slices WHERE tier > 0;  -- These rollups are of other times.
             UPDATE slices SET start_ns = ({MARCH_FIRST} + (period - 1) * 3600) * {SECOND};
             UPDATE slices SET end_ns = start_ns + 10 * {SECOND}, duration_ns = 10 * {SECOND};
             UPDATE run_rows SET start_ns = {MARCH_FIRST * SECOND},

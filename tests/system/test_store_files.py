@@ -96,7 +96,7 @@ class DeletedOrReplaced(StoreCase):
         # The period that went with the replaced file is missed, and nothing else is wrong.
         faults = {row["subject"]: row["first_fault"] for row in self.report("check", status=1)
                   if row["faults"] != "0"}
-        self.assertEqual(faults.keys(), {"periods", "totals"})
+        self.assertEqual(faults.keys(), {"periods"})
         self.assertIn("period 3 follows period 1", faults["periods"])
 
     def test_a_foreign_file_in_its_place_is_left_alone_until_it_goes(self):

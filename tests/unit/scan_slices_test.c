@@ -37,6 +37,7 @@ static void store_all_tiers(const char *path)
     add_tier(&run, series, HST_TIER_FINE, 1);
     add_tier(&run, series, HST_TIER_MINUTE, 2);
     add_tier(&run, series, HST_TIER_HOUR, 120);
+    add_tier(&run, series, HST_TIER_SIX_HOURS, 720);
     add_tier(&run, series, HST_TIER_DAY, 2880);
     end_run(&run);
 }
@@ -101,8 +102,8 @@ static void the_coarsest_slices_that_fit_are_read(void **state UNUSED)
     /* Now each digit of a sum counts the slices that were read from one tier. */
     run_foreign_sql("a.db", "UPDATE counter_rows SET delta = CAST('1e' || tier AS REAL)");
     struct hst_catalog all = open_catalog("a.db");
-    assert_cells(&all, "c=1000", .type = HST_COUNTER);
-    assert_cells(&all, "c=1000", .until_ns = T0 + 3 * HST_HOUR); /* The run ended before that. */
+    assert_cells(&all, "c=10000", .type = HST_COUNTER);
+    assert_cells(&all, "c=10000", .until_ns = T0 + 3 * HST_HOUR); /* The run ended before that. */
     assert_cells(&all, "c=122", .since_ns = T0 + 57 * M + 30 * S, .until_ns = T0 + 120 * M + S);
     hst_catalog_close(&all);
 }
@@ -126,8 +127,18 @@ static void a_rollup_that_starts_before_the_window_is_left_out_and_reported(void
     evict("a.db", "tier < 2 AND period <= 120");
     struct hst_catalog all = open_catalog("a.db");
     assert_periods(&all, window(10 * M, 61 * M), 121, 122, 1);
-    assert_periods(&all, window(10 * M, 20 * M), 1, 0, 1);
     assert_periods(&all, window(60 * M, 61 * M), 121, 122, 0);
+    hst_catalog_close(&all);
+}
+
+static void a_window_inside_a_rollup_is_answered_with_that_rollup(void **state UNUSED)
+{
+    store_all_tiers("a.db");
+    evict("a.db", "tier < 2 AND period <= 120");
+    struct hst_catalog all = open_catalog("a.db");
+    assert_periods(&all, window(10 * M, 20 * M), 1, 120, 1);
+    assert_cells(&all, "c @600=7260", .since_ns = T0 + 10 * M, .until_ns = T0 + 20 * M,
+                 .every_ns = M);
     hst_catalog_close(&all);
 }
 
@@ -189,6 +200,7 @@ int main(void)
         scratch_test(the_coarsest_slices_that_fit_are_read),
         scratch_test(a_rollup_that_is_all_that_is_left_counts_where_it_starts),
         scratch_test(a_rollup_that_starts_before_the_window_is_left_out_and_reported),
+        scratch_test(a_window_inside_a_rollup_is_answered_with_that_rollup),
         scratch_test(an_idle_counter_takes_its_total_from_a_rollup),
         scratch_test(copies_make_up_for_what_each_has_evicted),
         scratch_test(a_run_in_several_stores_counts_once_as_the_furthest_copy_has_it),

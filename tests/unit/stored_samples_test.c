@@ -1,6 +1,7 @@
 /* Samples on their way into a store, between its slices, and out again. */
 #include "store/file/samples.h"
 #include "store/read/profile.h"
+#include "store/upkeep/upkeep.h"
 #include "tests/unit/sample_store.h"
 
 enum { FUNCTIONS = 3, ADDRESSES = 2, FRAMES = FUNCTIONS * ADDRESSES, DEPTH = 3, THREADS = 2 };
@@ -62,15 +63,10 @@ static int scan_samples(struct hst_catalog *catalog, struct hst_profile *profile
     return rc;
 }
 
-static void stores_and_their_copies_give_each_weight_once(void **state UNUSED)
+/* Closes the catalog. */
+static void assert_ledger(struct hst_catalog catalog, ledger expected, int64_t samples)
 {
-    ledger expected = {0};
     ledger found = {0};
-    store_random_run("a.db", expected);
-    store_random_run("a.db", expected);
-    store_random_run("b.db", expected);
-    copy_store("a.db", "copy.db");
-    struct hst_catalog catalog = open_catalog("a.db", "b.db", "copy.db");
     struct hst_profile profile = {.by_thread = true, .by_address = true};
     assert_ok(scan_samples(&catalog, &profile, &err));
     hst_array_each (sum, &profile.sums) {
@@ -84,9 +80,19 @@ static void stores_and_their_copies_give_each_weight_once(void **state UNUSED)
         found[(*sum)->thread->tid][number] += (int64_t)(*sum)->weight;
     }
     assert_memory_equal(found, expected, sizeof(ledger));
-    assert_int_equal(profile.samples, 3 * 900);
+    assert_int_equal(profile.samples, samples);
     hst_profile_free(&profile);
     hst_catalog_close(&catalog);
+}
+
+static void stores_and_their_copies_give_each_weight_once(void **state UNUSED)
+{
+    ledger expected = {0};
+    store_random_run("a.db", expected);
+    store_random_run("a.db", expected);
+    store_random_run("b.db", expected);
+    copy_store("a.db", "copy.db");
+    assert_ledger(open_catalog("a.db", "b.db", "copy.db"), expected, 2700);
 }
 
 static struct hst_store *begin_writing(const char *path)
@@ -106,30 +112,14 @@ static void commit(struct hst_store *store)
 static void a_folded_slice_has_the_samples_of_its_parts(void **state UNUSED)
 {
     ledger expected = {0};
-    ledger found = {0};
     store_random_run("a.db", expected);
     struct hst_store *store = begin_writing("a.db");
-    for (int64_t slice = 1; slice <= 3; slice++)
-        hst_fold_samples(store, HST_TIER_FINE, slice, HST_TIER_HOUR, 1);
-    hst_script(store, "DELETE FROM sample_rows WHERE tier = 0");
+    assert_ok(hst_upkeep_step(store, &(struct hst_upkeep_options){.only_rollups = true}, &err));
+    hst_script(store,
+               "DELETE FROM sample_rows WHERE tier != 2; DELETE FROM slices WHERE tier != 2");
     hst_drop_unused_stacks(store);
-    struct hst_snapshot loaded = {0};
-    hst_load_samples(store, HST_TIER_HOUR, 1, &loaded);
     commit(store);
-
-    int64_t samples = 0;
-    hst_array_each (row, &loaded.samples) {
-        size_t number = 0;
-        for (size_t i = 0; i < row->depth; i++) {
-            const struct hst_frame *frame = &loaded.frames.items[row->stack[i]];
-            number = number * BASE + digit_of(frame->function, frame->address);
-        }
-        found[row->tid][number] += row->weight;
-        samples += row->samples;
-    }
-    assert_memory_equal(found, expected, sizeof(ledger));
-    assert_int_equal(samples, 900);
-    hst_snapshot_free(&loaded);
+    assert_ledger(open_catalog("a.db"), expected, 900);
 }
 
 static void only_what_no_sample_has_is_dropped(void **state UNUSED)

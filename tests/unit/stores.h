@@ -11,6 +11,7 @@
 
 #include "store/base/map.h"
 #include "store/read/scan.h"
+#include "store/upkeep/upkeep.h"
 #include "tests/unit/basics.h"
 
 #include <inttypes.h>
@@ -167,6 +168,17 @@ static inline void end_run(struct test_run *run)
     commit_snapshot(run);
     hst_store_close(run->store);
 }
+
+/* Takes all the steps of upkeep that are due. */
+static inline void keep_up(const char *path, struct hst_upkeep_options options)
+{
+    struct hst_store *store;
+    assert_ok(hst_store_open_writer(path, &(struct hst_writer_options){0}, &store, &err));
+    assert_ok(hst_upkeep_all(store, &options, &err));
+    hst_store_close(store);
+}
+
+#define roll_up(path) keep_up(path, (struct hst_upkeep_options){.only_rollups = true})
 
 /* Runs SQL as another program would: to damage a store, or to copy it with VACUUM INTO. */
 static inline void run_foreign_sql(const char *path, const char *sql)

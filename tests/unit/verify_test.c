@@ -38,6 +38,7 @@ static void a_sound_store_has_no_fault(void **state UNUSED)
             reset_totals(&run);
     }
     end_run(&run);
+    roll_up("a.db");
     struct hst_verification results[HST_VERIFICATIONS];
     verify("a.db", results);
     for (size_t i = 0; i < HST_VERIFICATIONS; i++) {
