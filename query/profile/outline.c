@@ -176,6 +176,7 @@ int hst_outline_samples(struct hst_task *task, const struct hst_samples *samples
     out->unit = event->unit;
     out->compares = samples->compares;
     bool room = grow_tree(&outlining, samples);
+    hst_tree_finish(&out->tree);
     if (room)
         add_up(&outlining);
     room = room && lay_out(&outlining);

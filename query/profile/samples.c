@@ -219,11 +219,13 @@ static int scan_side(struct loading *loading, const struct hst_filter *filter,
 static int name_and_sum(struct loading *loading, size_t first_new)
 {
     struct hst_samples *samples = loading->samples;
+    hst_tree_finish(&samples->profile.tree);
     bool room = hst_name_calls(&samples->naming, &samples->profile.tree);
     for (size_t i = 0; room && i < samples->profile.sums.count; i++) {
         const struct hst_profile_sum *sum = samples->profile.sums.items[i];
         room = !sum->weight || add_sum(loading, sum, i < first_new ? HST_BASE : HST_NEW);
     }
+    hst_tree_finish(&samples->naming.named);
     if (!room || samples->naming.binaries.arena.failed)
         return hst_fail_memory(&loading->task->err);
     note_missing_lines(loading);

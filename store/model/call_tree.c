@@ -39,6 +39,11 @@ const struct hst_call *hst_tree_call(struct hst_call_tree *tree, const struct hs
     return call;
 }
 
+void hst_tree_finish(struct hst_call_tree *tree)
+{
+    hst_map_free(&tree->calls_by_place);
+}
+
 void hst_tree_free(struct hst_call_tree *tree)
 {
     hst_array_free(&tree->functions);

@@ -40,6 +40,8 @@ const struct hst_function *hst_tree_function(struct hst_call_tree *tree, const c
                                              const char *module, const char *build_id);
 const struct hst_call *hst_tree_call(struct hst_call_tree *tree, const struct hst_call *caller,
                                      uint64_t from, const struct hst_function *function);
+/* Frees the index of calls, which is most of a tree. No call may be added after this. */
+void hst_tree_finish(struct hst_call_tree *tree);
 void hst_tree_free(struct hst_call_tree *tree);
 
 /* The frames of its stack, itself included. */
