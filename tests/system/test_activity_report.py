@@ -1,7 +1,9 @@
 """The reports activity and queues, against sums taken here a nanosecond at a time."""
 
 import collections
+import contextlib
 import json
+import sqlite3
 import time
 import unittest
 
@@ -111,6 +113,16 @@ class Activity(TraceCase):
         columns = ("device", "stream", "kind", "busy_ns", "exposed_ns", "max_delay_ns")
         self.assertEqual(pick(self.rows("activity", "-d", "copy.db"), *columns),
                          pick(self.rows("activity"), *columns))
+
+    def test_evicted_time_is_not_idle_time(self):
+        self.import_events([work("gemm", at, at + 500) for at in (0, 1000, 2000)], "--period=1us")
+        with contextlib.closing(sqlite3.connect(self.db)) as store, store:
+            store.execute("DELETE FROM trace_blocks WHERE period = 1")
+            store.execute("UPDATE run_rows SET evicted_events = 1")
+        self.assertEqual(pick(self.rows("activity"), "busy_ns", "covered_ns"), [(1000, 1500)])
+        self.assertIn("were evicted", self.hindstat("activity").stderr)
+        self.assertIn("were evicted", self.hindstat("spans", "--until", moment(9), status=3).stderr)
+        self.assertNotIn("evicted", self.hindstat("spans", "--since", moment(1200)).stderr)
 
     def test_no_activity_is_no_data_and_endless_rows_are_refused(self):
         self.import_events([span("cpu", 0, 10**12)])

@@ -102,7 +102,7 @@ static struct hst_interval clipped(const struct hst_filter *window, int64_t star
 /* Most events only stretch the interval that their run has already added. */
 static bool cover(struct survey *survey, struct hst_device *device, struct hst_interval when)
 {
-    struct hst_interval run = hst_walk_lifetime(&survey->walk);
+    struct hst_interval run = survey->walk.lifetime;
     run = clipped(&survey->task->filter, HST_MIN(run.start_ns, when.start_ns),
                   HST_MAX(run.end_ns, when.end_ns));
     struct hst_interval *last =

@@ -25,7 +25,7 @@ static struct hst_queue *queue_of(struct hst_replay *replay, struct hst_walk *wa
     if (queue && !queue->lane) {
         queue->lane = source->lane;
         queue->name = queue->group.keys[walk->task->grouping.keys.count];
-        queue->recorded = hst_walk_lifetime(walk);
+        queue->recorded = walk->lifetime;
     }
     return queue;
 }

@@ -70,6 +70,21 @@ static bool is_worth_reading(const struct hst_walk *walk, const struct hst_walk_
     return false;
 }
 
+/* The oldest blocks go first, so what lacks is what lies before the first that is left. */
+static void find_lifetime(struct hst_walk *walk)
+{
+    const struct hst_stored_run *run = walk->reader.run;
+    walk->lifetime = (struct hst_interval){run->run.start_ns, run->end_ns};
+    if (!run->evicted_events || !hst_run_in_reach(run, &walk->filter))
+        return;
+    walk->lifetime.start_ns = run->end_ns;
+    hst_array_each (block, &walk->reader.blocks)
+        walk->lifetime.start_ns = HST_MIN(walk->lifetime.start_ns, block->first_ns);
+    int64_t since_ns = walk->reading.since_ns == INT64_MIN ? INT64_MIN : walk->filter.since_ns;
+    walk->reaches_evicted |=
+        walk->reading.since_ns <= since_ns && since_ns < walk->lifetime.start_ns;
+}
+
 int hst_walk_open(struct hst_walk *walk, const struct hst_stored_run *run,
                   const struct hst_walk_request *request)
 {
@@ -91,8 +106,10 @@ int hst_walk_open(struct hst_walk *walk, const struct hst_stored_run *run,
     int rc = hst_trace_open(&task->catalog, run, &reading, &walk->reader, &task->err);
     if (rc < 0)
         return rc;
-    if (is_worth_reading(walk, request))
+    if (is_worth_reading(walk, request)) {
+        find_lifetime(walk);
         return hst_lanes_load(&walk->lanes, &walk->reader) ? 0 : hst_fail_memory(&task->err);
+    }
     walk->reader.blocks.count = 0;
     walk->reader.has_read_open_spans = true;
     return 0;
@@ -263,6 +280,8 @@ static int note_losses(struct hst_walk *walk)
 int hst_walk_finish(struct hst_walk *walk, const char *what)
 {
     struct hst_task *task = walk->task;
+    if (walk->reaches_evicted)
+        hst_note(task, "warning: earlier trace events were evicted; see `hindstat info`");
     if (!walk->events)
         return hst_explain_no_data(task, what);
     hst_note(

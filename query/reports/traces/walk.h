@@ -51,6 +51,8 @@ struct hst_walk {
     struct hst_lanes lanes;
     struct hst_trace_reader reader;
 
+    struct hst_interval lifetime; /* Of the open run, less the part whose trace was evicted. */
+
     /* What hst_walk_next found. */
     const struct hst_trace_event *event;
     struct hst_event_source *source;
@@ -67,6 +69,7 @@ struct hst_walk {
     HST_ARRAY(const struct hst_stored_run *) runs;
     int64_t events;
     struct hst_interval extent;
+    bool reaches_evicted;
 };
 
 /* On open stores. Free it whether this fails or not. */
@@ -101,11 +104,6 @@ const struct hst_trace_event *hst_sorted_event(void *data);
 int64_t hst_bucket_end(int64_t time_ns, int64_t every_ns);
 /* A number if the text is the plain spelling of one. NULL and "" are missing. */
 struct hst_value hst_number_or_text(const char *text);
-
-static inline struct hst_interval hst_walk_lifetime(const struct hst_walk *walk)
-{
-    return (struct hst_interval){walk->reader.run->run.start_ns, walk->reader.run->end_ns};
-}
 
 /* A track that a caller declared is shown even if it stayed idle. */
 static inline bool hst_walk_shows(const struct hst_walk *walk, const struct hst_lane *lane)
