@@ -31,10 +31,19 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 /* Under the mutex. */
 static struct buffer *full, **full_end = &full, *spares;
-static size_t buffer_count, spare_count;
+static size_t spare_count;
 static uint64_t refusals;
 static uint64_t rounds_asked, rounds_answered;
 static bool is_ending, has_ended;
+/* Changed under the mutex, and also read without it. */
+static _Atomic size_t buffer_count, impatient_hosts;
+
+uint32_t hst_drain_patience(void)
+{
+    return impatient_hosts || buffer_count * vendor->buffer_bytes > BUFFERS_BYTES_MAX / 2
+               ? 0
+               : HST_ACTIVITY_MAY_WAIT;
+}
 
 static bool is_owner(void)
 {
@@ -193,24 +202,39 @@ static void *run_rounds(void *unused)
     return unused;
 }
 
+static bool wait_for_answer(uint64_t round, int64_t wait_ns)
+{
+    int64_t deadline_ns = hst_monotonic_ns() + wait_ns;
+    while (!has_ended && rounds_answered < round)
+        if (!wait_until(deadline_ns))
+            return false;
+    return true;
+}
+
+/* Under the mutex. False if the wait ran out. */
+static bool ask_for_round(bool is_last)
+{
+    is_ending = is_last;
+    uint64_t round = ++rounds_asked;
+    pthread_cond_broadcast(&changed);
+    if (wait_for_answer(round, HOST_WAIT_NS / 4))
+        return true;
+    impatient_hosts++;
+    bool is_answered = wait_for_answer(round, HOST_WAIT_NS - HOST_WAIT_NS / 4);
+    impatient_hosts--;
+    return is_answered;
+}
+
 static void await_round(bool is_last)
 {
     if (!is_owner())
         return;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int64_t deadline_ns = hst_monotonic_ns() + HOST_WAIT_NS;
     pthread_mutex_lock(&mutex);
-    bool has_waited_for_end = is_ending;
-    is_ending |= is_last;
-    uint64_t round = ++rounds_asked;
-    pthread_cond_broadcast(&changed);
-    while (!has_waited_for_end && !has_ended && rounds_answered < round &&
-           wait_until(deadline_ns)) {
-    }
-    bool is_stuck = is_last && !has_waited_for_end && !has_ended;
+    bool is_stuck = !is_ending && !ask_for_round(is_last);
     pthread_mutex_unlock(&mutex);
-    if (is_stuck)
+    if (is_stuck && is_last)
         hst_recorder->fail(vendor->name, "its last records did not come in time for the exit");
     pthread_setcancelstate(cancel_state, NULL);
 }

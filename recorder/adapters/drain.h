@@ -7,7 +7,9 @@
  *     to those that the recorder keeps.
  * (3) The buffers have a limit. Past it the vendor is refused one, and drops records. Those are
  *     counted.
- * (4) The host waits for that thread only at exit and in the calls that flush or switch, and for a
+ * (4) Counts come before the trace. With half of the buffers taken, or a host that has waited long,
+ *     it no longer waits for room in the trace.
+ * (5) The host waits for that thread only at exit and in the calls that flush or switch, and for a
  *     bounded time. In a forked child there is no such thread, and nothing is done.
  */
 #pragma once
@@ -40,21 +42,24 @@ struct hst_vendor {
  * Call it once, when the vendor has the two callbacks below. It switches the kinds on before it
  * returns. If the vendor takes none of them, that is stored as a loss, and it leaves.
  */
-void hst_drain_start(const struct hst_vendor *vendor);
+void hst_drain_start(const struct hst_vendor *given);
 /* Takes the last records and leaves. Exit does it too. */
 void hst_drain_finish(void);
 /* The signature is that of both vendors. */
 void hst_drain_lend(uint8_t **buffer, size_t *size, size_t *most_records);
 void hst_drain_take(uint8_t *buffer, size_t valid_bytes);
 
-/* A record of the vendor's, with its times. Its bursts wait for room in the trace. */
+/* HST_ACTIVITY_MAY_WAIT, or 0 for (4). */
+uint32_t hst_drain_patience(void);
+
+/* A record of the vendor's, with its times. */
 static inline struct hst_activity hst_drained(uint32_t kind, const char *name, uint64_t start_ns,
                                               uint64_t end_ns)
 {
     return (struct hst_activity){
         .size = sizeof(struct hst_activity),
         .kind = kind,
-        .flags = HST_ACTIVITY_MAY_WAIT,
+        .flags = hst_drain_patience(),
         .name = name,
         .start_ns = (int64_t)start_ns,
         .end_ns = (int64_t)end_ns,

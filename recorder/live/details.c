@@ -230,12 +230,13 @@ bool hst_details_read(const struct hst_ring_slot *first, const struct hst_ring_s
 {
     struct hst_details details;
     uint32_t size = (uint32_t)first->second;
-    if (size > HST_DETAILS_BYTES || end - first < 2 + slots_for(size))
+    if (!size || size > HST_DETAILS_BYTES || end - first < 2 + slots_for(size))
         return false;
-    for (size_t i = 0; i < slots_for(size); i++) {
-        struct hst_ring_slot slot = first[2 + i];
+    const struct hst_ring_slot *next = first + 2;
+    for (size_t at = 0; at < size; at += HST_DETAILS_SLOT_BYTES) {
+        struct hst_ring_slot slot = *next++;
         slot.second = htole64(slot.second);
-        memcpy(details.bytes + i * HST_DETAILS_SLOT_BYTES, &slot, sizeof(slot));
+        memcpy(details.bytes + at, &slot, sizeof(slot));
     }
     struct hst_reader reader = hst_reader_of(details.bytes, size);
     return read_bytes(&reader, texts, event);

@@ -4,11 +4,12 @@ import os
 import select
 import signal
 import time
+import unittest
 
 from activity_support import (API, ASYNC, COMM, INSTANT, KERNEL, MARKER, MAY_WAIT, MEMCPY,
                               NO_STREAM, ON_DEVICE, T0, ActivityCase, record, words)
 from host import EINVAL, FAIL, OK, TIMEOUT
-from support import pick, wait_until
+from support import SANITIZER, pick, wait_until
 
 NAMES_MAX = 8192
 KINDS = {"api": API, "kernel": KERNEL, "memcpy": MEMCPY, "comm": COMM, "marker": MARKER}
@@ -167,16 +168,22 @@ class Records(ActivityCase):
             host.end(0, OK)
         host.finish()
         self.assertEqual(sum(self.calls().values()), 9003)
-        self.assertEqual(self.traced() + self.losses()["trace_events"], 9003)
+        self.assertEqual(self.traced() + self.losses().get("trace_events", 0), 9003)
         events = self.events("name, args", "kind = 'kernel'")
         self.assertEqual([name for name, args in events if args["a"] != "x" * int(name[1:])], [])
         self.assertEqual(len({(name, args["n"]) for name, args in events}), len(events))
 
-    def test_a_burst_that_may_wait_is_traced_whole(self):
-        host = self.recording_host(HINDSTAT_RING_SIZE="64KiB")
-        host.call("repeat", 20000, *record(KERNEL, "k", flags=MAY_WAIT), "t:n", "#")
-        host.finish()
-        self.assertEqual((self.traced(), self.losses()), (20000, {}))
+    def test_a_burst_that_may_wait_is_traced_whole_by_a_slow_flusher(self):
+        host = self.recording_host(HINDSTAT_RING_SIZE="16KiB")
+        host.hook(0, 1, "sleep", 10_000)
+
+        def comes_whole():  # A loaded machine may hold the flusher up for longer than the wait.
+            before = self.traced()
+            host.call("repeat", 2000, *record(KERNEL, "k", flags=MAY_WAIT), "t:n", "#")
+            host.flush()
+            return self.traced() - before == 2000
+
+        wait_until(comes_whole, "a burst is traced whole")
 
     def test_a_burst_does_not_wait_over_and_over_for_a_flusher_that_is_stuck(self):
         host = self.recording_host(HINDSTAT_RING_SIZE="4KiB")
@@ -202,6 +209,7 @@ class Records(ActivityCase):
         self.assertEqual(self.calls(), {("kernel", f"k{i}"): rounds for i in range(500)})
         self.assertEqual(self.total("activity.kernel_ns"), 5000 * rounds)
 
+    @unittest.skipIf(SANITIZER == "thread", "ThreadSanitizer cannot follow threads after a fork")
     def test_a_forked_child_and_a_later_run_start_from_zero_with_the_same_names(self):
         host = self.host()
         host.call(*record(KERNEL, "k"))

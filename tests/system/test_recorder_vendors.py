@@ -33,25 +33,20 @@ class Draining:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(host.pid, signal.SIGKILL)
 
-    def test_a_burst_of_many_buffers_is_counted_and_traced_whole(self):
+    def test_a_burst_of_many_buffers_just_before_the_exit_is_counted_whole(self):
         host = self.device()
-        host.burst(60000)
+        host.burst(40000)
         host.finish()
-        self.assertEqual(self.sql("SELECT calls, total_ns FROM ops"), [(60000, 180000)])
-        self.assertEqual((self.traced(), self.losses()), (60000, {}))
+        self.assertEqual(self.sql("SELECT calls, total_ns FROM ops"), [(40000, 120000)])
+        self.assertEqual(self.traced() + self.losses().get("trace_events", 0), 40000)
 
     def test_buffers_are_bounded_and_what_is_dropped_for_that_is_counted(self):
         host = self.device()
         self.assertEqual(host.hoard(7), 128 << 20)
-        lost = [7]
-
-        def are_free_again():
-            lost.append(1)
-            return host.hoard(1) == 128 << 20
-
-        wait_until(are_free_again, "the buffers are free again")
+        sizes = []
+        wait_until(lambda: sizes.append(host.borrow()) or sizes[-1], "a buffer is free again")
         host.finish()
-        self.assertEqual(self.losses(), {"activity_dropped": sum(lost)})
+        self.assertEqual(self.losses(), {"activity_dropped": 7 + sizes.count(0)})
 
     def test_records_reach_the_segment_unasked_and_so_survive_a_kill(self):
         host = self.device("--period", "50ms")
@@ -155,6 +150,14 @@ class Cupti(Draining, ActivityCase):
         host.burst(16)
         host.finish()
         self.assertEqual(self.calls(), {("kernel", "burst"): 10})
+
+    def test_a_slow_flusher_costs_trace_events_at_the_exit_but_no_count(self):
+        host = self.device(HINDSTAT_RING_SIZE="4KiB")
+        host.slow_flusher()
+        host.burst(20000)
+        host.finish()
+        self.assertEqual(self.calls(), {("kernel", "burst"): 20000})
+        self.assertEqual(self.losses(), {"trace_events": 20000 - self.traced()})
 
     def test_a_library_that_hangs_does_not_keep_the_program_from_exiting(self):
         host = self.device()

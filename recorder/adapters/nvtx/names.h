@@ -17,9 +17,9 @@ const char *hst_nvtx_register(const char *text);
 /* A domain's handle is the labels of its ops. */
 const char *hst_nvtx_domain(const char *name);
 
-void hst_nvtx_name_category(const char *domain, uint32_t category, const char *name);
+void hst_nvtx_name_category(const char *domain, uint32_t number, const char *name);
 /* NULL if it has no name. */
-const char *hst_nvtx_category(const char *domain, uint32_t category);
+const char *hst_nvtx_category(const char *domain, uint32_t number);
 
 /* As UTF-8, whatever the locale. What does not fit is cut. NULL gives NULL. */
 const char *hst_nvtx_narrow(const wchar_t *wide, char *out, size_t size);

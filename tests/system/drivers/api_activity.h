@@ -43,7 +43,7 @@ static void read_activity(char **words, struct hst_activity *out, struct hst_fie
                 *(uint64_t *)members[i].number = NUMBER(1);
             else if (IS(members[i].name) && members[i].small)
                 *members[i].small = NUMBER(1);
-            else if (IS(members[i].name))
+            else if (IS(members[i].name) && members[i].text)
                 *members[i].text = TEXT(1);
         }
     }
