@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 import unittest
 
 from activity_support import KERNEL, T0, ActivityCase, vendor_file
@@ -101,6 +102,11 @@ class Cupti(Draining, ActivityCase):
     PROGRAM = [vendor_file("cupti_stand_in")]
     ALL, KERNELS, ONE_LEVEL_OF_API = bits(1, 2, 4, 5, 10, 22), bits(10), 4
 
+    @classmethod
+    def setUpClass(cls):
+        if subprocess.run([*cls.PROGRAM, "probe"], check=False).returncode:
+            raise unittest.SkipTest("this CUPTI does not even give its version with no driver")
+
     def test_kernels_copies_and_calls_are_decoded(self):
         host = self.device()
         host.work(T0)
@@ -165,12 +171,20 @@ class Cupti(Draining, ActivityCase):
         host.finish()
         self.assertIn("did not come in time", self.reason_for("cupti_unavailable"))
 
-    @unittest.skipIf(os.path.exists("/dev/nvidiactl"), "this machine has a driver")
-    def test_the_real_library_with_no_driver_leaves_the_program_alone(self):
+    @unittest.skipIf(os.path.exists("/dev/nvidiactl"), "this machine has a GPU")
+    def test_the_real_library_with_no_gpu_leaves_the_program_alone(self):
         done = self.hindstat("run", "--adapters", "cupti", vendor_file("cupti_bare"))
         self.assertEqual((done.stdout, done.stderr, self.losses()),
                          ("", "", {"cupti_unavailable": 1}))
         self.assertRegex(self.reason_for("cupti_unavailable"), "cuptiSubscribe gave .*driver")
+
+
+@unittest.skipUnless(vendor_file("cupti_driverless").exists(), "the build found no CUPTI")
+class CuptiWithNoDriver(ActivityCase):
+    def test_the_program_goes_on_and_the_store_says_why_it_has_no_kernels(self):
+        done = self.hindstat("run", "--adapters", "cupti", vendor_file("cupti_driverless"))
+        self.assertEqual(done.stdout + done.stderr, "")
+        self.assertIn("libcuda.so.1, is not loaded", self.reason_for("cupti_unavailable"))
 
 
 class Mspti(Draining, ActivityCase):

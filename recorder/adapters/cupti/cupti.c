@@ -5,6 +5,7 @@
 
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -115,8 +116,14 @@ static bool fail_in(const char *function, CUptiResult result, char *reason, size
     snprintf(reason, size, "%s gave %d (%s); %s", function, (int)result, text ? text : "unknown",
              result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
                  ? "another profiler has CUPTI, which serves one at a time"
-                 : "check that NVIDIA's driver is there, and suits this CUPTI");
+                 : "check that NVIDIA's driver works, and suits this CUPTI");
     return false;
+}
+
+/* With none, the first call into the CUPTI of CUDA 13.2 recurses until the stack is full. */
+static bool has_driver(void)
+{
+    return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) || dlsym(RTLD_DEFAULT, "cuInit");
 }
 
 static bool load(char *reason, size_t size)
@@ -124,7 +131,8 @@ static bool load(char *reason, size_t size)
     static const char *const paths[] = {"libcupti.so", "libcupti.so.13", "libcupti.so.12",
                                         HST_CUPTI_FILE, NULL};
     const struct hst_import imports[] = {FUNCTIONS(IMPORT){0}};
-    if (!hst_adapter_import("libcupti", paths, imports, reason, size))
+    snprintf(reason, size, "NVIDIA's driver, libcuda.so.1, is not loaded");
+    if (!has_driver() || !hst_adapter_import("libcupti", paths, imports, reason, size))
         return false;
     uint32_t version = 0;
     cupti.cuptiGetVersion(&version);

@@ -25,8 +25,10 @@ endif()
 
 if(TARGET cupti_adapter AND CUPTI_LIBRARY)
     include_directories(SYSTEM ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
+    add_executable(cupti_driverless cupti_bare.c)
     add_executable(cupti_bare cupti_bare.c)
     add_executable(cupti_stand_in cupti_bare.c cupti_stand_in.c)
-    set_target_properties(cupti_stand_in PROPERTIES ENABLE_EXPORTS ON)
-    target_link_libraries(cupti_stand_in hindstat)
+    set_target_properties(cupti_bare cupti_stand_in PROPERTIES ENABLE_EXPORTS ON)
+    # The library that walks its records must be the one that goes with the headers.
+    target_link_libraries(cupti_stand_in hindstat -Wl,--no-as-needed ${CUPTI_LIBRARY})
 endif()
