@@ -117,3 +117,36 @@ int hst_export_adapters(struct hst_task *task)
             rc = switch_on(task, adapter);
     return rc;
 }
+
+/* The reason that the first run since our start has stored, or NULL. */
+static const char *find_failure(struct hst_task *task, int adapter)
+{
+    const char *labels =
+        hst_arena_printf(&task->arena, "{\"cause\":\"%s_unavailable\"}", names[adapter]);
+    const struct hst_filter all = HST_FILTER_ALL;
+    const char *reason = NULL;
+    hst_series_list list = {0};
+    struct hst_error ignored; /* The program's exit status matters more. */
+    hst_array_each (stored, &task->catalog.runs) {
+        if (reason || !labels || (*stored)->run.start_ns < task->now_ns ||
+            hst_catalog_series(&task->catalog, *stored, &all, &task->arena, &list, &ignored) < 0)
+            continue;
+        hst_array_each (item, &list)
+            if (strcmp(item->series.name, HST_LOST_SERIES) == 0 &&
+                strcmp(item->series.labels, labels) == 0)
+                reason = item->series.help;
+    }
+    hst_array_free(&list);
+    return reason;
+}
+
+void hst_say_adapter_failures(struct hst_task *task)
+{
+    unsigned chosen = 0;
+    parse_adapters(task, &chosen);
+    for (int adapter = CUPTI; adapter <= MSPTI; adapter++) {
+        const char *reason = chosen >> adapter & 1 ? find_failure(task, adapter) : NULL;
+        if (reason)
+            hst_say("hindstat: the adapter %s missed activity: %s", names[adapter], reason);
+    }
+}

@@ -33,7 +33,7 @@ static const struct hst_option options[] = {
     HST_WATCHING_OPTIONS,
     {"adapters", "NAME,...", "nvtx, cupti, mspti or none (default: nvtx)", 0},
     {"kinds", "KIND,...", "the activity to keep: api, kernel, memcpy, comm, marker; all, none", 0},
-    {"filter", "[KIND=][-]GLOB,...", "names of activity to keep, or with - to leave out", 0},
+    {"filter", "RULE,...", "on its names, each [KIND=][-]GLOB, where - leaves out", 0},
     {0},
 };
 
@@ -178,6 +178,7 @@ static void finish_recording(struct hst_task *task, int wait_status)
         hst_say("hindstat: %s", task->err.message);
     else if (hst_array_push(&task->catalog.paths, (const char *)task->config.db))
         hst_load_and_recover(task, &plan);
+    hst_say_adapter_failures(task);
     hst_catalog_release(&task->catalog);
     if (!plan.left_waiting) /* The streams are the program's, so we speak only of trouble. */
         hst_buffer_clear(&task->notes);
@@ -218,7 +219,8 @@ const struct hst_command hst_command_run = {
     .description = "Runs COMMAND, and records it with all its descendants as one run: process and\n"
                    "cgroup figures, PMU events, and how it ended. Signals and its exit status are\n"
                    "passed on. Our own errors are 125, or 126 and 127 if COMMAND cannot be run or\n"
-                   "found. If it links the recorder too, nothing is counted twice.",
+                   "found. If it links the recorder too, nothing is counted twice.\n"
+                   "Adapters add its NVTX ranges, and what its GPU or NPU does.",
     .examples =
         "run -- python train.py\n"
         "run -d job.db --label release=2.4.1 -e task-clock --sample cpu-clock@99 -- ./server\n"

@@ -11,11 +11,11 @@
 #define ANSWER_WAIT_NS (2 * HST_SECOND)
 
 static const struct hst_column columns[] = {
-    {"node", .help = "the machine"},
+    {"node", .help = "the machine", .is_minor = true},
     {"pid", .help = "the process"},
     {"program", .help = "its name"},
     {"kinds", .help = "those that the operator lets through"},
-    {"filter", .help = "the operator's, on names"},
+    {"filter", .help = "the operator's, on names", .fit = HST_WRAPS},
     {"recording", .help = "those of them that the program has not stopped itself"},
     {"state", .help = "applied, or pending while the process has not taken the change up"},
     {"run", .help = "the run's id; not in tables", .audience = HST_FOR_PROGRAMS},
@@ -144,7 +144,7 @@ static int run(struct hst_task *task)
 
 static const struct hst_option options[] = {
     {"kinds", "KIND,...", "of api, kernel, memcpy, comm and marker; or all, or none", 0},
-    {"filter", "[KIND=][-]GLOB,...", "names to keep, or with - to leave out; '' for no filter", 0},
+    {"filter", "RULE,...", "on names, each [KIND=][-]GLOB, where - leaves out; '' for none", 0},
     {0},
 };
 

@@ -28,6 +28,13 @@ class Draining:
         self.addCleanup(self.kill_if_running, host)
         return host
 
+    def complaint_of(self, host):
+        out, err = host.process.communicate(timeout=60)
+        self.assertEqual((host.process.returncode, out), (0, ""))
+        reason = self.reason_for(f"{self.ADAPTER}_unavailable")
+        self.assertEqual(err, f"hindstat: the adapter {self.ADAPTER} missed activity: {reason}\n")
+        return reason
+
     @staticmethod
     def kill_if_running(host):
         if host.process.poll() is None:
@@ -52,7 +59,7 @@ class Draining:
     def test_records_reach_the_segment_unasked_and_so_survive_a_kill(self):
         host = self.device("--period", "50ms")
         host.burst(5)
-        self.wait_for_rows("SELECT 1 FROM ops")
+        self.wait_for_rows("SELECT 1 WHERE (SELECT sum(calls) FROM ops) >= 5")
         os.kill(host.pid, signal.SIGKILL)
         host.process.wait()
         self.assertEqual(self.calls(), {("kernel", "burst"): 5})
@@ -78,21 +85,19 @@ class Draining:
     def test_it_steps_aside_for_another_profiler_and_says_so(self):
         host = self.device(STAND_IN_TAKEN="1")
         self.assertEqual(host.kinds(), 0)
-        host.finish()
-        self.assertIn("another profiler", self.reason_for(f"{self.ADAPTER}_unavailable"))
+        self.assertIn("another profiler", self.complaint_of(host))
+        self.device().finish()
 
     def test_it_lets_go_of_a_library_that_takes_no_kind(self):
         host = self.device(STAND_IN_LACKS=str(self.ALL))
         self.assertEqual(host.subscribed(), 0)
-        host.finish()
+        self.assertIn("refused to record api,kernel,memcpy", self.complaint_of(host))
         self.assertEqual(self.losses(), {f"{self.ADAPTER}_unavailable": 1})
 
     def test_a_kind_that_is_refused_is_named_and_the_rest_go_on(self):
         host = self.device(STAND_IN_LACKS=str(self.KERNELS | bits(self.ONE_LEVEL_OF_API)))
         host.work(T0)
-        host.finish()
-        self.assertIn("refused to record kernel, with",
-                      self.reason_for(f"{self.ADAPTER}_unavailable"))
+        self.assertIn("refused to record kernel, with", self.complaint_of(host))
         self.assertLessEqual({"api", "memcpy"}, {kind for kind, _ in self.calls()})
 
 
@@ -168,23 +173,20 @@ class Cupti(Draining, ActivityCase):
     def test_a_library_that_hangs_does_not_keep_the_program_from_exiting(self):
         host = self.device()
         host.hang()
-        host.finish()
-        self.assertIn("did not come in time", self.reason_for("cupti_unavailable"))
+        self.assertIn("did not come in time", self.complaint_of(host))
 
     @unittest.skipIf(os.path.exists("/dev/nvidiactl"), "this machine has a GPU")
     def test_the_real_library_with_no_gpu_leaves_the_program_alone(self):
-        done = self.hindstat("run", "--adapters", "cupti", vendor_file("cupti_bare"))
-        self.assertEqual((done.stdout, done.stderr, self.losses()),
-                         ("", "", {"cupti_unavailable": 1}))
-        self.assertRegex(self.reason_for("cupti_unavailable"), "cuptiSubscribe gave .*driver")
+        host = Host(self.start(HINDSTAT, "run", "--adapters", "cupti", vendor_file("cupti_bare")))
+        self.assertRegex(self.complaint_of(host), "cuptiSubscribe gave .*driver")
 
 
 @unittest.skipUnless(vendor_file("cupti_driverless").exists(), "the build found no CUPTI")
 class CuptiWithNoDriver(ActivityCase):
-    def test_the_program_goes_on_and_the_store_says_why_it_has_no_kernels(self):
+    def test_the_program_goes_on_and_run_says_why_it_has_no_kernels(self):
         done = self.hindstat("run", "--adapters", "cupti", vendor_file("cupti_driverless"))
-        self.assertEqual(done.stdout + done.stderr, "")
-        self.assertIn("libcuda.so.1, is not loaded", self.reason_for("cupti_unavailable"))
+        self.assertIn("libcuda.so.1, is not loaded", done.stderr)
+        self.assertEqual(self.losses(), {"cupti_unavailable": 1})
 
 
 class Mspti(Draining, ActivityCase):
