@@ -1,13 +1,12 @@
 #include "query/formats/importing/frame.h"
 #include "query/store_paths.h"
 #include "store/base/text.h"
+#include "store/copy/stage.h"
 #include "store/file/paths.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <unistd.h>
-
-#define LOCK_WAIT_NS (60 * HST_SECOND)
 
 static const struct hst_option options[] = {
     {"period", "DURATION", "the length of the periods (default: HINDSTAT_PERIOD)", 0},
@@ -20,10 +19,10 @@ static const struct hst_option options[] = {
 
 static const struct hst_column columns[] = {
     {"file", .help = "as it was named"},
-    {"format", .help = "what its content showed it to be"},
+    {"format", .help = "what its content showed it to be", .is_minor = true},
     {"run", .help = "the run that it became"},
-    {"labels", .help = "of that run", .is_optional = true},
-    {"start", HST_TIME, .help = "of its first period"},
+    {"labels", .help = "of that run", .is_optional = true, .is_minor = true},
+    {"start", HST_TIME, .help = "of its first period", .is_minor = true},
     {"duration_ns", HST_DURATION, .help = "from then to the end of its last"},
     {"records", HST_AMOUNT, .help = "the events, calls, samples or values that were read"},
     {"skipped", HST_AMOUNT, .help = "what was left out; the reasons follow the table"},
@@ -33,25 +32,20 @@ static const struct hst_column columns[] = {
 
 struct job {
     struct hst_import_plan plan;
-    HST_ARRAY(struct hst_snapshot) snapshots;
-    struct hst_import_summary *summaries;
-    bool *was_present;
+    struct hst_store *stage;
+    struct hst_import_summary *summaries; /* One for each operand, as are the runs. */
+    struct hst_staged_run *runs;
 };
 
-static int stage(void *context, struct hst_snapshot *snapshot, struct hst_error *err)
+static int stage(void *context, const char *staged_id, const struct hst_snapshot *snapshot,
+                 struct hst_error *err)
 {
-    struct job *job = context;
-    for (size_t i = job->snapshots.count; snapshot->run.state == HST_IMPORTED && i-- > 0;) {
-        struct hst_run *run = &job->snapshots.items[i].run;
-        if (run->state == HST_IMPORTED)
-            break;
-        *run = snapshot->run;
-        run->state = HST_RUNNING;
-    }
-    if (!hst_array_push(&job->snapshots, *snapshot))
-        return hst_fail_memory(err);
-    *snapshot = (struct hst_snapshot){0};
-    return 0;
+    return hst_stage_add(((struct job *)context)->stage, staged_id, snapshot, err);
+}
+
+static void show_storing(void *meter, int64_t bytes)
+{
+    hst_meter_step(meter, "storing", bytes, HST_METER_BYTES);
 }
 
 static int publish(struct job *job)
@@ -59,20 +53,11 @@ static int publish(struct job *job)
     struct hst_task *task = job->plan.task;
     struct hst_writer_options writing = {.create = true, .max_bytes = task->config.max_bytes};
     struct hst_store *store = NULL;
+    job->plan.meter.subject = task->config.db;
     int rc = hst_store_open_writer(task->config.db, &writing, &store, &task->err);
-    if (rc == 0 && (rc = hst_store_begin(store, LOCK_WAIT_NS, &task->err)) == 0) {
-        for (size_t i = 0; rc == 0 && i < task->operands.count; i++) {
-            struct hst_progress progress;
-            rc = hst_store_progress(store, job->summaries[i].run.id, &progress, &task->err);
-            job->was_present[i] = progress.ended;
-            for (size_t j = 0; j < i; j++)
-                job->was_present[i] |= !strcmp(job->summaries[i].run.id, job->summaries[j].run.id);
-        }
-        for (size_t i = 0; rc == 0 && i < job->snapshots.count; i++)
-            rc = hst_store_add(store, &job->snapshots.items[i], &task->err);
-        hst_store_want_checkpoint(store);
-        rc = hst_store_end(store, rc, &task->err);
-    }
+    if (rc == 0)
+        rc = hst_stage_publish(job->stage, job->runs, task->operands.count, store, show_storing,
+                               &job->plan.meter, &task->err);
     hst_store_close(store);
     return rc;
 }
@@ -143,9 +128,11 @@ static int read_operands(struct job *job)
                     &task->operands) /* A slip in the last name should not show after hours. */
         if (strcmp(*path, "-") != 0 && access(*path, R_OK) < 0)
             return hst_fail_errno(&task->err, "cannot read %s", *path);
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < task->operands.count; i++)
+    int rc = hst_stage_open(job->plan.folder, &job->stage, &task->err);
+    for (size_t i = 0; rc == 0 && i < task->operands.count; i++) {
         rc = read_operand(&job->plan, task->operands.items[i], &job->summaries[i]);
+        job->runs[i].id = job->summaries[i].run.id;
+    }
     return rc;
 }
 
@@ -171,7 +158,7 @@ static int report(const struct job *job)
     bool has_data = false;
     hst_result_add_columns(&task->result, columns);
     for (size_t i = 0; i < task->operands.count; i++) {
-        put_summary(task, &job->summaries[i], job->was_present[i]);
+        put_summary(task, &job->summaries[i], job->runs[i].was_present);
         has_data |= job->summaries[i].run.id[0] != '\0';
     }
     return has_data ? 0 : hst_no_data(task, "there was nothing to import");
@@ -183,7 +170,7 @@ static int run(struct hst_task *task)
     struct job job = {
         .plan = {.task = task, .sink = stage, .context = &job},
         .summaries = hst_arena_alloc(&task->arena, files * sizeof(*job.summaries)),
-        .was_present = hst_arena_alloc(&task->arena, files * sizeof(*job.was_present)),
+        .runs = hst_arena_alloc(&task->arena, files * sizeof(*job.runs)),
     };
     int rc = make_plan(&job.plan);
     if (rc == 0)
@@ -191,9 +178,7 @@ static int run(struct hst_task *task)
     if (rc == 0)
         rc = publish(&job);
     hst_meter_erase(&job.plan.meter);
-    hst_array_each (snapshot, &job.snapshots)
-        hst_snapshot_free(snapshot);
-    hst_array_free(&job.snapshots);
+    hst_store_close(job.stage);
     if (rc < 0)
         hst_buffer_clear(&task->notes); /* They tell of files that were not imported after all. */
     return rc < 0 ? rc : report(&job);

@@ -4,6 +4,7 @@ DuckDB's rows need its CLI, `duckdb`, on the PATH.
 """
 
 import csv
+import fcntl
 import io
 import shutil
 import subprocess
@@ -54,17 +55,42 @@ def write_trace(bench, name, *arguments):
     return path
 
 
-def peak_bytes(bench, spans):
-    """Of an import from a pipe, which spares the disk a file of 2.4 GB."""
+def longest_lock_wait(bench, process):
+    """Takes turns at the store's lock, as a recorder does, until the process ends."""
+    longest = 0
+    with open(f"{bench.db}-lock", "a") as lock:
+        while process.poll() is None:
+            start = time.perf_counter()
+            while not takes_lock(lock):
+                time.sleep(0.002)
+            longest = max(longest, time.perf_counter() - start)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            time.sleep(0.02)
+    return longest
+
+
+def takes_lock(lock):
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def import_from_pipe(bench, spans):
+    """Its peak memory, and the longest wait that it caused. A pipe spares the disk 2.4 GB."""
     bench.new_store()
     with subprocess.Popen([bench.program("trace_file"), str(spans)],
-                          stdout=subprocess.PIPE) as writer:
-        done = subprocess.run([sys.executable, "-S", "-c", PEAK, bench.hindstat, "import", "-"],
-                              stdin=writer.stdout, env=bench.env, capture_output=True, check=True)
-    status, peak = map(int, done.stdout.split()[-2:])
+                          stdout=subprocess.PIPE) as writer, \
+            subprocess.Popen([sys.executable, "-S", "-c", PEAK, bench.hindstat, "import", "-"],
+                             stdin=writer.stdout, stdout=subprocess.PIPE,
+                             stderr=subprocess.DEVNULL, env=bench.env) as reader:
+        writer.stdout.close()
+        wait = longest_lock_wait(bench, reader)
+        status, peak = map(int, reader.stdout.read().split()[-2:])
     expect("the status of the import", status, 0)
     expect("the spans imported", bench.value("SELECT sum(count) FROM ops"), spans)
-    return peak
+    return peak, wait
 
 
 def measure_import(bench):
@@ -113,9 +139,10 @@ def measure_latency(bench):
 def measure(bench):
     yield from measure_import(bench)
     yield from measure_latency(bench)
-    peak = peak_bytes(bench, SPANS)
+    peak, _ = import_from_pipe(bench, SPANS)
     yield Figure("memory of an import", peak / 1e6, 256, "MB")
-    larger = peak_bytes(bench, 10 * SPANS)
+    larger, wait = import_from_pipe(bench, 10 * SPANS)
     # Two runs on one file differ by up to 2%.
     yield Figure("memory at ten times the size, as a multiple", larger / peak, 1.02, "x",
                  f"{larger / 1e6:.1f} MB")
+    yield Figure("the longest wait for the store's lock meanwhile", wait * 1e3, None, "ms")

@@ -48,6 +48,18 @@ class Inputs(ImportCase):
             (node, labels, "trace.json", "imported") for node, labels in (
                 ("gpu2", "{}"), ("node1", '{"a":"1","b":"2"}'), ("node1", "{}"), ("node1", "{}"))])
 
+    def test_another_period_changes_nothing_the_second_time(self):
+        self.load(TRACE)
+        before = self.sql("SELECT * FROM ops")
+        rows = self.report("import", "trace.json", "--period", "1us")
+        self.assertEqual(pick(rows, "status"), [("present",)])
+        self.assertEqual(self.sql("SELECT * FROM ops"), before)
+
+    def test_a_long_trace_is_rolled_up(self):
+        self.load([span("a", second * 10**6, second) for second in range(150)])
+        self.assertEqual(self.sql("SELECT count FROM op_rows WHERE tier = 1 ORDER BY slice"),
+                         [(60,), (60,), (30,)])
+
     def test_one_file_named_twice_counts_once(self):
         rows = self.report("import", self.write(TRACE), "trace.json")
         self.assertEqual(pick(rows, "status"), [("imported",), ("present",)])
@@ -204,6 +216,12 @@ class AllOrNothing(ImportCase):
             process.stdin.close()
             self.assertEqual(self.totals(), self.before)
         self.assertEqual(process.wait(), 0)
+        self.assertEqual(self.totals(), self.after)
+
+    def test_imports_of_one_file_at_once_count_once(self):
+        processes = [self.start(HINDSTAT, "import", "large.json") for _ in range(2)]
+        statuses = [process.communicate()[0].split()[-1] for process in processes]
+        self.assertEqual(sorted(statuses), ["imported", "present"])
         self.assertEqual(self.totals(), self.after)
 
     def test_a_kill_while_the_store_is_written_leaves_all_or_nothing(self):

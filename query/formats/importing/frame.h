@@ -18,7 +18,8 @@ struct hst_import_plan {
     struct hst_meter meter;
     /* Takes each run's snapshots. Only the last has the run's true id, and all that describes it.
      */
-    hst_snapshot_sink *sink;
+    int (*sink)(void *context, const char *staged_id, const struct hst_snapshot *snapshot,
+ struct hst_error *err);
     void *context;
 };
 

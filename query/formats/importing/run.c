@@ -41,10 +41,15 @@ struct hst_run hst_import_run(const struct hst_import *import, int64_t start_ns)
     return run;
 }
 
+static int pass_on_held(struct hst_import_frame *frame, struct hst_error *err)
+{
+    return frame->plan->sink(frame->plan->context, frame->staged_id, &frame->held, err);
+}
+
 int hst_import_take_snapshot(void *context, struct hst_snapshot *snapshot, struct hst_error *err)
 {
     struct hst_import_frame *frame = ((struct hst_import *)context)->frame;
-    int rc = frame->held.sequence ? frame->plan->sink(frame->plan->context, &frame->held, err) : 0;
+    int rc = frame->held.sequence ? pass_on_held(frame, err) : 0;
     hst_snapshot_free(&frame->held);
     frame->held = *snapshot;
     *snapshot = (struct hst_snapshot){0};
@@ -144,5 +149,5 @@ int hst_import_end_run(struct hst_import *import)
         return hst_fail_memory(import->err);
     frame->summary->run = last->run;
     frame->summary->end_ns = last->slice.end_ns;
-    return frame->plan->sink(frame->plan->context, last, import->err);
+    return pass_on_held(frame, import->err);
 }
