@@ -18,8 +18,7 @@ static const struct hst_column columns[] = {
     {"enabled_ns", HST_DURATION, .help = "for how long it should have counted", .is_minor = true},
     {"running_ns", HST_DURATION, .help = "for how long it did", .is_minor = true},
     {"status", .help = "ok, partial, not-counted, unsupported, denied, unknown or failed"},
-    {"unit", .help = "of the value, if it is not a number of events", .is_optional = true,
-     .is_minor = true},
+    {"unit", .help = "of the value, if it is not a number of events", .is_optional = true},
     {"rate_per_s", HST_AMOUNT, .help = "the value for each second that was recorded",
      .is_minor = true},
     {"metric", .help = "ipc, miss_ratio, stall_ratio or cpus_used", .is_optional = true},
@@ -201,6 +200,15 @@ static void note_unsplit_keys(struct hst_task *task, const struct hst_scan *scan
     }
 }
 
+/* What the threads leave over needs no row when there is none of it. */
+static bool is_empty_rest(const struct hst_task *task, const struct hst_cell *cell)
+{
+    for (size_t i = 0; i < task->grouping.keys.count; i++)
+        if (strcmp(task->grouping.keys.items[i], "thread") == 0 && !cell->keys[i])
+            return !cell->pmu->status && !cell->pmu->enabled_ns && cell->pmu->estimate <= 0;
+    return false;
+}
+
 static void put_rows(struct hst_task *task, const struct hst_scan *scan)
 {
     struct report report = {.task = task};
@@ -213,7 +221,8 @@ static void put_rows(struct hst_task *task, const struct hst_scan *scan)
     }
     hst_note_coverage(task, &scan->coverage);
     hst_array_each (cell, &scan->cells)
-        put_row(&report, *cell);
+        if (!has_value || !is_empty_rest(task, *cell))
+            put_row(&report, *cell);
     note_unsplit_keys(task, scan);
     if (!has_value)
         (void)hst_no_data(task, "none of these events was counted");

@@ -67,13 +67,14 @@ static void a_breakpoint_count_is_exact_over_early_and_late_threads(void **state
     count_writes_of_three_threads();
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { HAS_SHADOW_MEMORY = true };
+#else
+enum { HAS_SHADOW_MEMORY = false };
+#endif
+
 static void count_faults_exactly(void)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    enum { SLACK = 20 }; /* Their mmap touches shadow memory. */
-#else
-    enum { SLACK = 0 };
-#endif
     hst_collector *collector = OPEN(.events = "page-faults:u");
     int64_t faults = 0;
     for (int round = 0; round < 3; round++) { /* The first brings in our own code and stack. */
@@ -82,13 +83,15 @@ static void count_faults_exactly(void)
         assert_int_equal(hst_collector_pause(collector), 0);
         faults = read_sum(collector);
     }
-    assert_in_range(faults, PAGES, PAGES + SLACK);
+    assert_int_equal(faults, PAGES);
     hst_collector_close(collector);
 }
 
 static void a_page_fault_count_is_exact(void **state UNUSED)
 {
     need_event("page-faults:u");
+    if (HAS_SHADOW_MEMORY)
+        skip_because("a sanitizer takes page faults of its own");
     count_faults_exactly();
 }
 
@@ -135,7 +138,8 @@ static void count_as_ordinary_user(void)
 {
     become_ordinary_user();
     count_writes_of_three_threads();
-    count_faults_exactly();
+    if (!HAS_SHADOW_MEMORY)
+        count_faults_exactly();
     compare_task_clock_with_getrusage();
 
     hst_collector *collector = OPEN(.events = "cpu-clock", .cpus = "0");

@@ -42,7 +42,8 @@ static void add_labels(const struct hst_pmu *pmu, struct share share, size_t var
         hst_followed_read_name(share.thread);
         set_number(&labels, "thread", share.thread->tid);
         set_number(&labels, "process", share.thread->pid);
-        hst_labels_set(&labels, "thread_name", share.thread->name, &ignored);
+        if (share.thread->name[0])
+            hst_labels_set(&labels, "thread_name", share.thread->name, &ignored);
         share.thread->keeps_name = true;
     }
     if (event->role == HST_OFF_CPU && event->status == HST_EVENT_OK)

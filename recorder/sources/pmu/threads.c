@@ -96,10 +96,10 @@ void hst_followed_read_name(struct hst_followed *thread)
 }
 
 /* A thread names itself soon after it starts, and may be gone when the period ends. */
-static void note_listed(struct hst_followed *thread)
+static void note_listed(struct hst_followed *thread, bool awaits_exec)
 {
     thread->is_listed = true;
-    if (thread->listings < LISTINGS_WITH_NAME) {
+    if (thread->listings < LISTINGS_WITH_NAME && !awaits_exec) {
         thread->listings++;
         hst_followed_read_name(thread);
     }
@@ -115,7 +115,7 @@ static int follow_process(struct hst_followed_threads *threads, pid_t pid,
             rc = add_thread(threads, pid, *tid, events, opening);
         struct hst_followed *thread = hst_map_get(&threads->by_tid, tid, sizeof(*tid));
         if (thread)
-            note_listed(thread);
+            note_listed(thread, opening->target->from_exec);
     }
     hst_array_free(&tids);
     return rc;
