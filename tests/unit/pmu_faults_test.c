@@ -373,7 +373,7 @@ static void a_collect_that_fails_adds_nothing_and_loses_nothing(void **state UNU
     need_event("page-faults");
     int failures = 0;
     for (int nth = 1, unused = 0; !unused; nth++) {
-        struct recording recording = record("page-faults", "cpu-clock@999", 0);
+        struct recording recording = record("page-faults", "cpu-clock:u@999", 0);
         touch_pages();
         spin(15 * HST_MS);
         faults.allocations_left = nth;
