@@ -102,6 +102,9 @@ static void fold(struct hst_layout *layout, size_t width)
     for (size_t i = 0; i < layout->columns.count; i++)
         if (!name && strcmp(layout->columns.items[i].column->name, "name") == 0)
             name = i + 1;
+    for (size_t i = 0; !name && i < layout->columns.count; i++)
+        if (layout->columns.items[i].column->help) /* Those of --by and --every have none. */
+            name = HST_MAX(i, 1);
     size_t leading = HST_MAX(name, 1);
     size_t repeated = 0;
     for (size_t i = leading; i-- > 0;) {

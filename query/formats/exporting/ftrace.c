@@ -17,11 +17,11 @@ enum { CORES_MAX = 4096 }; /* Perfetto takes no more. */
 enum { LANE, START, LONGEST_FIRST };
 enum line_type { MARK, SWITCH_IN, SWITCH_OUT };
 
+/* In the sorter, the text of its mark follows it. */
 struct line {
     struct hst_lane_process *process;
     struct hst_lane *lane; /* NULL for a counter, which belongs to the process. */
     enum line_type type;
-    char mark[];
 };
 
 struct ftrace {
@@ -57,24 +57,22 @@ static void begin_mark(struct ftrace *ftrace, char phase, struct hst_lane_proces
     }
 }
 
-static void add_line(struct ftrace *ftrace, int64_t time_ns, struct line line)
+static void add_line(struct ftrace *ftrace, int64_t time_ns, const struct line *line)
 {
-    size_t size = line.type == MARK ? ftrace->mark.size : 0;
-    struct line *room =
-        hst_sorter_add(&ftrace->lines, (struct hst_sort_key){{time_ns}}, sizeof(line) + size + 1);
+    const char *mark = line->type == MARK ? hst_buffer_text(&ftrace->mark) : "";
+    size_t size = strlen(mark) + 1;
+    char *room =
+        hst_sorter_add(&ftrace->lines, (struct hst_sort_key){{time_ns}}, sizeof(*line) + size);
     ftrace->output.text.failed |= ftrace->mark.failed;
-    if (room) {
-        memset(room, 0, sizeof(line) + size + 1);
-        *room = line;
-        memcpy(room->mark, hst_buffer_text(&ftrace->mark), ftrace->mark.failed ? 0 : size);
-    }
+    if (room)
+        memcpy(mempcpy(room, line, sizeof(*line)), mark, size);
 }
 
 static void add_on_lane(struct ftrace *ftrace, int64_t time_ns, struct hst_lane *lane,
                         enum line_type type)
 {
     if (type == MARK || !lane->is_thread)
-        add_line(ftrace, time_ns, (struct line){lane->process, lane, type});
+        add_line(ftrace, time_ns, &(struct line){lane->process, lane, type});
 }
 
 static void add_async(struct ftrace *ftrace, struct hst_lane *lane, const char *name,
@@ -138,7 +136,7 @@ static int add_level(const struct hst_level *level, void *context)
     }
     hst_buffer_add_char(&ftrace->mark, '|');
     hst_add_real(&ftrace->mark, level->value);
-    add_line(ftrace, level->time_ns, (struct line){level->process, NULL, MARK});
+    add_line(ftrace, level->time_ns, &(struct line){level->process, NULL, MARK});
     return 0;
 }
 
@@ -222,7 +220,7 @@ static void write_line(struct hst_trace_output *output, int64_t time_ns, const s
     hst_add_decimal(text, hst_output_time(output, time_ns), 9, false);
     hst_buffer_add_text(text, line->type == MARK ? ": tracing_mark_write: " : ": sched_switch: ");
     if (line->type == MARK)
-        hst_buffer_add_text(text, line->mark);
+        hst_buffer_add_text(text, (const char *)(line + 1));
     else
         add_switch(text, line, tid, core);
     hst_buffer_add_char(text, '\n');

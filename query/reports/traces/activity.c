@@ -17,18 +17,22 @@ enum {
 enum { DEVICE_NODE, DEVICE_RANK, DEVICE_NUMBER };
 
 static const struct hst_column columns[] = {
-    {"count", HST_AMOUNT, .help = "kernels, copies and collectives"},
-    {"busy_ns", HST_DURATION, .help = "while at least one of them ran; summed over devices"},
-    {"covered_ns", HST_DURATION, .help = "while a run that uses the device was recorded"},
+    {"count", HST_AMOUNT, .help = "kernels, copies and collectives", .is_minor = true},
+    {"busy_ns", HST_DURATION, .help = "while at least one of them ran; summed over devices",
+     .is_minor = true},
+    {"covered_ns", HST_DURATION, .help = "while a run that uses the device was recorded",
+     .is_minor = true},
     {"busy_ratio", HST_RATIO, .help = "the utilisation: busy over covered"},
-    {"comm_ns", HST_DURATION, .help = "while communication ran", .is_optional = true},
+    {"comm_ns", HST_DURATION, .help = "while communication ran", .is_optional = true,
+     .is_minor = true},
     {"exposed_ns", HST_DURATION, .help = "of that, while no other kernel ran on the device",
      .is_optional = true},
     {"launches", HST_AMOUNT, .help = "those whose launching call was found; not in tables",
      .audience = HST_FOR_PROGRAMS},
     {"mean_delay_ns", HST_DURATION, .help = "from the start of that call to their own start",
      .is_optional = true},
-    {"max_delay_ns", HST_DURATION, .help = "the longest such delay", .is_optional = true},
+    {"max_delay_ns", HST_DURATION, .help = "the longest such delay", .is_optional = true,
+     .is_minor = true},
     {0},
 };
 

@@ -6,11 +6,9 @@
 #include "store/base/calendar.h"
 #include "store/read/details.h"
 
-#include <pthread.h>
-
 #define EDGE_NS HST_MS
 
-enum { RECOUNTS_MAX = 3, SPANS_WORTH_A_THREAD = 16384 };
+enum { RECOUNTS_MAX = 3 };
 
 struct name_tally {
     struct hst_group group;
@@ -88,45 +86,14 @@ static struct hst_slice period_of_block(const struct hst_stored_block *block)
         .period = block->period, .start_ns = block->period_start_ns.value, .end_ns = INT64_MAX};
 }
 
-struct batch {
-    struct reading *reading;
-    struct hst_slice period;
-    hst_span_durations durations;
-    bool has_failed;
-};
-
-static void *add_batch(void *argument)
+static bool add_durations(struct reading *reading)
 {
-    struct batch *batch = argument;
-    const struct batch own = *batch;
-    hst_array_each (span, &own.durations)
-        if (!add_span(own.reading, span, &own.period))
-            batch->has_failed = true;
-    return NULL;
-}
-
-/* A large block's durations are added on another thread, while the next block is unpacked. */
-static int read_durations(struct reading *reading)
-{
-    struct hst_trace_reader *reader = &reading->reader;
-    struct batch batch = {.reading = reading};
-    int rc = hst_trace_next(reader, &reading->task->err);
-    while (rc > 0 && !batch.has_failed) {
-        hst_span_durations used = batch.durations;
-        batch.durations = reader->durations;
-        batch.period = period_of_block(&reader->block);
-        reader->durations = used;
-        pthread_t thread;
-        bool is_apart = batch.durations.count >= SPANS_WORTH_A_THREAD &&
-                        pthread_create(&thread, NULL, add_batch, &batch) == 0;
-        if (!is_apart)
-            add_batch(&batch);
-        rc = hst_trace_next(reader, &reading->task->err);
-        if (is_apart)
-            pthread_join(thread, NULL);
-    }
-    hst_array_free(&batch.durations);
-    return batch.has_failed ? hst_fail_memory(&reading->task->err) : rc;
+    const struct hst_slice period = period_of_block(&reading->reader.block);
+    const hst_span_durations durations = reading->reader.durations;
+    hst_array_each (span, &durations)
+        if (!add_span(reading, span, &period))
+            return false;
+    return true;
 }
 
 static int compare_latest_first(const void *left, const void *right)
@@ -205,11 +172,9 @@ static int read_blocks(struct reading *reading, bool needs_times)
         calloc(reading->reader.series.count * HST_OUTCOMES + 1, sizeof(*reading->shortcuts));
     if (!reading->shortcuts)
         return hst_fail_memory(err);
-    if (!needs_times)
-        return read_durations(reading);
     int rc;
     while ((rc = hst_trace_next(&reading->reader, err)) > 0)
-        if (!add_recorded_spans(reading))
+        if (!(needs_times ? add_recorded_spans : add_durations)(reading))
             return hst_fail_memory(err);
     return rc;
 }

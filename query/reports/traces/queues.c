@@ -11,14 +11,16 @@
 
 static const struct hst_column columns[] = {
     {"name", .help = "the queue or cache"},
-    {"depth", HST_AMOUNT, .help = "at the end: pushes less pops, or its size", .is_optional = true},
+    {"depth", HST_AMOUNT, .help = "at the end: pushes less pops, or its size", .is_optional = true,
+     .is_minor = true},
     {"mean_depth", HST_AMOUNT, .help = "weighted by time", .is_optional = true},
-    {"max_depth", HST_AMOUNT, .help = "the deepest that it was", .is_optional = true},
+    {"max_depth", HST_AMOUNT, .help = "the deepest that it was", .is_optional = true,
+     .is_minor = true},
     {"pushes", HST_AMOUNT, .help = "items that entered", .is_optional = true},
-    {"pops", HST_AMOUNT, .help = "items that left", .is_optional = true},
-    {"lookups", HST_AMOUNT, .help = "hits and misses", .is_optional = true},
-    {"hits", HST_AMOUNT, .help = "items that were found", .is_optional = true},
-    {"misses", HST_AMOUNT, .help = "items that were not", .is_optional = true},
+    {"pops", HST_AMOUNT, .help = "items that left", .is_optional = true, .is_minor = true},
+    {"lookups", HST_AMOUNT, .help = "hits and misses", .is_optional = true, .is_minor = true},
+    {"hits", HST_AMOUNT, .help = "items that were found", .is_optional = true, .is_minor = true},
+    {"misses", HST_AMOUNT, .help = "items that were not", .is_optional = true, .is_minor = true},
     {"hit_ratio", HST_RATIO, .help = "hits / lookups", .is_optional = true},
     {0},
 };
