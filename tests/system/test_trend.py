@@ -162,6 +162,10 @@ class Chart(TrendCase):
             self.assertEqual(b"\x1b[" in os.read(ours, 4096), is_coloured)
             os.close(ours)
 
+    def test_a_long_name_keeps_its_ends(self):
+        self.add_trace(spans("a" + "核" * 999 + "z", 0, [1]))
+        self.assertEqual(self.chart()[0].split()[0], f"a{'核' * 19}…{'核' * 9}z")
+
     def test_a_table_is_there_for_the_asking(self):
         self.add_levels(1, 3, 2)
         self.assertEqual([text.split()[4] for text in self.chart("--no-chart", columns=80)[1:]],

@@ -36,7 +36,8 @@ static void the_jackknife_of_a_mean_is_its_standard_error(void **state UNUSED)
     }
     static struct hst_pool pool;
     double pulls[3];
-    hst_pool_pulls(&pool, &(struct hst_stat){HST_STAT_MEAN}, (struct hst_cells){list, 3}, pulls);
+    hst_pool_pulls(&pool, &(struct hst_stat){.kind = HST_STAT_MEAN}, (struct hst_cells){list, 3},
+                   pulls);
     assert_float_equal(1e8 * (pow(pulls[0], 2) + pow(pulls[1], 2) + pow(pulls[2], 2)), 2600.0 / 6,
                        2);
     for (size_t i = 0; i < 3; i++)

@@ -136,7 +136,7 @@ static void list_parts(struct search *search, const struct hst_change *change, d
 }
 
 /* Whether a part leads those after it by more than they differ among themselves. */
-static bool stands_out(struct search *search, size_t place, double slope)
+static bool stands_out(struct search *search, size_t place, double slope, double caution)
 {
     const struct part *part = &search->parts.items[place];
     size_t count = search->parts.count - place - 1;
@@ -148,7 +148,7 @@ static bool stands_out(struct search *search, size_t place, double slope)
     for (size_t i = 0; i < count; i++)
         search->numbers.items[i] = fabs(part[1 + i].rise - usual);
     double spread = fmax(1.5 * hst_median(search->numbers.items, count), sqrt(part->variance));
-    return part->rise - usual > fmax(LEAST_LEAD * slope, 4 * spread);
+    return part->rise - usual > caution * fmax(LEAST_LEAD * slope, 4 * spread);
 }
 
 /* How many of the first parts hold the change. 0 if no few do. */
@@ -162,8 +162,10 @@ static size_t count_holders(struct search *search, const struct hst_change *chan
     list_parts(search, change, rise > 0 ? 1 : -1);
 
     size_t most = HST_MIN(search->parts.count / 2, HOLDERS_MAX);
+    double caution = change->verdict == HST_UNCLEAR ? 1.3 : 1; /* There are many such rows. */
     size_t count = 0;
-    while (count < most && search->parts.items[count].value && stands_out(search, count, slope))
+    while (count < most && search->parts.items[count].value &&
+           stands_out(search, count, slope, caution))
         count++;
     for (size_t i = 0; i < count; i++)
         for (int name = 0; name < HST_SIDES; name++)

@@ -78,6 +78,8 @@ bool hst_find_silent(struct hst_fleet *fleet)
     hst_array_each (each, &fleet->members) {
         const struct hst_member *member = *each;
         struct hst_suspect suspect = {member, HST_SILENT, .since_ns = member->end_ns};
+        if (!member->last_run) /* It appeared between two scans. */
+            continue;
         if (!is_silent(fleet, member)) {
             if (!is_idle(fleet, member))
                 continue;

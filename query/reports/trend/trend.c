@@ -156,11 +156,29 @@ static void put_rows(struct trend *trend, const struct line *line)
     }
 }
 
+/* A kernel's name may fill a screen. Its two ends tell most. */
+static void add_short_name(struct hst_buffer *text, const char *name)
+{
+    enum { HEAD = 60, TAIL = 30 };
+    size_t length = strlen(name);
+    if (length <= HEAD + TAIL + 10) {
+        hst_buffer_add_text(text, name);
+        return;
+    }
+    char head[HEAD + 1];
+    hst_utf8_copy(head, sizeof(head), name);
+    const char *tail = name + length - TAIL;
+    while ((*tail & 0xc0) == 0x80)
+        tail++;
+    hst_buffer_printf(text, "%s…%s", head, tail);
+}
+
 static const char *title_of(struct hst_task *task, const struct line *line)
 {
     const struct hst_cell *group = *line->cells.items;
     struct hst_buffer text = {0};
-    hst_buffer_printf(&text, "%s %s%s", group->name, line->stat->name,
+    add_short_name(&text, group->name);
+    hst_buffer_printf(&text, " %s%s", line->stat->name,
                       line->stat->kind == HST_STAT_RATE ? "/s" : "");
     for (size_t i = 0; i < task->grouping.keys.count; i++)
         hst_buffer_printf(&text, " %s=%s", task->grouping.keys.items[i], group->keys[i] ?: "-");
