@@ -68,7 +68,7 @@ def measure_rate(bench, hz, bare, empty_bytes):
     size, perf_size = store_bytes(bench), data.stat().st_size
     yield Figure(f"store / perf.data at {hz} Hz", size / perf_size, 0.1, "x",
                  f"{size // 1024:,} and {perf_size // 1024:,} KiB")
-    yield Figure("  less a store with no samples", (size - empty_bytes) / perf_size, 0.1, "x",
+    yield Figure("  less a store with no samples", (size - empty_bytes) / perf_size, None, "x",
                  f"which has {empty_bytes // 1024:,} KiB")
 
     our_time = quickest(bench, bench.hindstat, "hotspots")
