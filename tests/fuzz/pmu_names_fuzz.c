@@ -13,7 +13,7 @@ static void check_list(const char *text, bool sampled)
     hst_array_each (event, &events) {
         REQUIRE(event->name[0] && (event->hz != 0) == sampled);
         struct hst_event_code code;
-        if (hst_event_lookup("/sys", event->name, &code, &err) == 0)
+        if (hst_event_lookup("tests/fuzz/sysfs", event->name, &code, &err) == 0)
             REQUIRE(code.devices.count > 0);
         hst_event_code_free(&code);
     }
@@ -22,6 +22,7 @@ static void check_list(const char *text, bool sampled)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    setenv("LIBPFM_FORCE_PMU", "ix86arch", 0); /* It has few names to search for the nearest. */
     char *text = text_of(data, size);
     check_list(text, false);
     check_list(text, true);
