@@ -12,18 +12,34 @@
 
 enum { FOLDER_DEPTH_MAX = 4 };
 
-enum hst_file_sort hst_sniff_file(const char *path)
+struct sqlite_header {
+    char magic[18];
+    uint8_t write_version; /* 2 in WAL mode. */
+    char unused[41];
+    uint32_t user_version, vacuum_mode, application_id;
+};
+
+static bool read_header(const char *path, struct sqlite_header *header)
 {
-    struct {
-        char magic[60];
-        uint32_t user_version, unused, application_id;
-    } header;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
-        return HST_OTHER_FILE;
-    ssize_t size = read(fd, &header, sizeof(header));
+        return false;
+    ssize_t size = read(fd, header, sizeof(*header));
     close(fd);
-    if (size != sizeof(header) || memcmp(header.magic, "SQLite format 3", 16) != 0)
+    return size == sizeof(*header) && memcmp(header->magic, "SQLite format 3", 16) == 0;
+}
+
+bool hst_is_sealed_store(const char *path)
+{
+    struct sqlite_header header;
+    return read_header(path, &header) && be32toh(header.application_id) == HST_APPLICATION_ID &&
+           header.write_version == 1;
+}
+
+enum hst_file_sort hst_sniff_file(const char *path)
+{
+    struct sqlite_header header;
+    if (!read_header(path, &header))
         return HST_OTHER_FILE;
     if (be32toh(header.application_id) != HST_APPLICATION_ID)
         return HST_OTHER_DATABASE;
@@ -88,7 +104,7 @@ static int add_folder(struct hst_task *task, const char *folder, /* NOLINT(misc-
     return rc;
 }
 
-static int add_named(struct hst_task *task, const char *path)
+int hst_add_stores(struct hst_task *task, const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0)
@@ -98,7 +114,9 @@ static int add_named(struct hst_task *task, const char *path)
     if (errno != ENOENT)
         return hst_fail_errno(&task->err, "cannot read %s", path);
     return hst_fail(&task->err, HST_EACCESS, "there is no store at %s%s", path,
-                    hst_store_was_named(task) ? "" : "; name one with -d or HINDSTAT_DB");
+                    hst_store_was_named(task) || path != task->config.db
+                        ? ""
+                        : "; name one with -d or HINDSTAT_DB");
 }
 
 bool hst_store_was_named(const struct hst_task *task)
@@ -123,7 +141,7 @@ int hst_find_stores(struct hst_task *task)
 {
     int rc = hst_load_settings(task, NULL);
     if (!hst_option_value(task, "db"))
-        return rc < 0 ? rc : add_named(task, task->config.db);
+        return rc < 0 ? rc : hst_add_stores(task, task->config.db);
     if (rc < 0) { /* A bad setting need not stop a report on a store that was named. */
         hst_note(task, "warning: %s", task->err.message);
         snprintf(task->config.live_dir, PATH_MAX, "%s", getenv("HINDSTAT_LIVE_DIR") ?: "");
@@ -131,6 +149,6 @@ int hst_find_stores(struct hst_task *task)
     size_t at = 0;
     rc = 0;
     for (const char *path; rc == 0 && (path = hst_option_next(task, "db", &at));)
-        rc = add_named(task, path);
+        rc = hst_add_stores(task, path);
     return rc;
 }

@@ -55,8 +55,9 @@ int hst_arrange_result(struct hst_task *task)
     return rc;
 }
 
-static int print_result(struct hst_task *task)
+int hst_print_task_result(struct hst_task *task)
 {
+    task->has_printed = true;
     struct hst_destination destination = {0};
     int rc = hst_arrange_result(task);
     if (rc == 0)
@@ -93,7 +94,7 @@ static int perform(struct hst_task *task, int argc, char **argv)
     if (rc == 0 && task->arena.failed)
         rc = hst_fail_memory(&task->err);
     bool prints = rc == 0 && command->takes & HST_TAKES_ROWS && !task->has_printed;
-    return prints ? print_result(task) : rc;
+    return prints ? hst_print_task_result(task) : rc;
 }
 
 static void free_task(struct hst_task *task)

@@ -84,3 +84,5 @@ __attribute__((format(printf, 1, 2))) void hst_say(const char *format, ...);
 
 /* Sorts and cuts the result as was asked. */
 int hst_arrange_result(struct hst_task *task);
+/* Arranges and prints it now, and not when the command returns. */
+int hst_print_task_result(struct hst_task *task);

@@ -7,7 +7,8 @@ extern const struct hst_exporter
     hst_exporter_flamegraph,
     hst_exporter_folded,
     hst_exporter_ftrace,
-    hst_exporter_lanes;
+    hst_exporter_lanes,
+    hst_exporter_sqlite;
 
 const struct hst_exporter *const hst_exporters[] = {
     &hst_exporter_chrome,
@@ -15,6 +16,7 @@ const struct hst_exporter *const hst_exporters[] = {
     &hst_exporter_lanes,
     &hst_exporter_folded,
     &hst_exporter_flamegraph,
+    &hst_exporter_sqlite,
     NULL,
 };
 /* clang-format on */

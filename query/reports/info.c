@@ -1,4 +1,5 @@
 #include "query/reports/grouped.h"
+#include "query/reports/holdings.h"
 #include "query/stores.h"
 #include "store/read/details.h"
 
@@ -112,6 +113,8 @@ static int run(struct hst_task *task)
         struct hst_store_summary summary;
         if ((rc = hst_catalog_summary(&task->catalog, i, &summary, &task->err)) == 0)
             put_summary(task, &summary);
+        if (rc == 0)
+            rc = hst_put_holdings(task, i);
     }
     return rc < 0 ? rc : put_runs(task);
 }
@@ -120,8 +123,9 @@ const struct hst_command hst_command_info = {
     .name = "info",
     .summary = "Sizes, and what was lost or unavailable",
     .description =
-        "The size and content of each store. Then, for the chosen runs and window: what\n"
-        "was lost, by cause, and which PMU events could not be opened.",
+        "The size and content of each store: by tier and by family, what was dropped for its\n"
+        "age or for the cap, and how many days will fit. Then, for the chosen runs and\n"
+        "window: what was lost, by cause, and which PMU events could not be opened.",
     .examples = "info\n"
                 "info -d stores/ --since 1d --format json\n",
     .takes = HST_TABULATES | HST_TAKES_FILTER,

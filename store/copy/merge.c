@@ -2,7 +2,6 @@
 #include "store/file/lock.h"
 #include "store/upkeep/step.h"
 
-#define CLAIM_WAIT_NS (10 * HST_MINUTE)
 #define TURN_NS (40 * HST_MS)
 
 static int tidy_up(struct hst_merge *merge, struct hst_error *err)
@@ -38,8 +37,7 @@ int hst_merge_start(struct hst_store *target, struct hst_merge **out, struct hst
     if (!merge)
         return hst_fail_memory(err);
     merge->target = target;
-    hst_store_claim(target, CLAIM_WAIT_NS);
-    int rc = hst_store_status(target, err);
+    int rc = hst_store_claim(target, err);
     if (rc < 0 || (rc = tidy_up(merge, err)) < 0)
         return hst_merge_finish(merge, rc, err);
     merge->identity = target->identity;
@@ -181,7 +179,9 @@ static enum hst_merge_verdict merge_copies(struct hst_merging *merging)
         source->is_partial |= hst_narrow_to_window(merging);
     add_candidates(merging, merging->to, merging->run, HST_IN_TARGET);
     bool is_ahead = merging->is_new || source->last_sequence > known.last_sequence;
-    plan->leader = is_ahead ? HST_IN_SOURCE : HST_IN_TARGET;
+    bool is_fuller =
+        source->last_sequence == known.last_sequence && known.is_partial && !source->is_partial;
+    plan->leader = is_ahead || is_fuller ? HST_IN_SOURCE : HST_IN_TARGET;
     if (hst_merging_is_sound(merging) && !hst_plan_merge(plan))
         hst_store_fail_memory(merging->to);
     if (plan->loses_periods || !hst_merging_is_sound(merging))

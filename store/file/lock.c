@@ -13,6 +13,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#define CLAIM_WAIT_NS (10 * HST_MINUTE)
+
 struct pairing {
     struct hst_file_identity database, wal;
 };
@@ -59,10 +61,10 @@ void hst_store_unlock(struct hst_store *store)
 }
 
 /* It is a lock on the first byte, which has no bearing on flock. */
-void hst_store_claim(struct hst_store *store, int64_t wait_ns)
+int hst_store_claim(struct hst_store *store, struct hst_error *err)
 {
     int fd = open_lock_file(hst_side_path(store->path, "-lock").text);
-    int64_t deadline = hst_monotonic_ns() + wait_ns;
+    int64_t deadline = hst_monotonic_ns() + CLAIM_WAIT_NS;
     struct flock claim = {.l_type = F_WRLCK, .l_len = 1};
     int rc = -1;
     while (fd >= 0 && (rc = fcntl(fd, F_OFD_SETLK, &claim)) < 0 && errno == EAGAIN &&
@@ -70,14 +72,14 @@ void hst_store_claim(struct hst_store *store, int64_t wait_ns)
         hst_sleep_ns(5 * HST_MS);
     if (rc == 0) {
         store->claim_fd = fd;
-        return;
+        return 0;
     }
-    if (errno == EAGAIN)
-        hst_error_set(&store->failure, HST_EBUSY, "another merge or import is writing it");
-    else
-        hst_error_set_errno(&store->failure, "cannot lock it");
+    rc = errno == EAGAIN
+             ? hst_fail(err, HST_EBUSY, "%s: another command is changing it", store->path)
+             : hst_fail_errno(err, "cannot lock %s", store->path);
     if (fd >= 0)
         close(fd);
+    return rc;
 }
 
 void hst_store_unclaim(struct hst_store *store)

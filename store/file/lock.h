@@ -10,7 +10,7 @@ void hst_store_unlock(struct hst_store *store);
  * One writer at a time may claim the store for a change that takes many transactions. Meanwhile
  * others record as ever, but leave its runs and slices alone. A claim ends with its process.
  */
-void hst_store_claim(struct hst_store *store, int64_t wait_ns);
+int hst_store_claim(struct hst_store *store, struct hst_error *err);
 void hst_store_unclaim(struct hst_store *store);
 /* Inside a transaction. */
 bool hst_store_is_claimed_by_another(const struct hst_store *store);

@@ -2,9 +2,6 @@
 
 #include "store/base/numbers.h"
 
-/* The tables of an empty store, and the pages that are part full. */
-#define FIXED_BYTES HST_MIB
-
 void hst_share_add(struct hst_store *store, enum hst_share share, int64_t bytes)
 {
     if (bytes)
@@ -12,14 +9,14 @@ void hst_share_add(struct hst_store *store, enum hst_share share, int64_t bytes)
                     sql_int(bytes), sql_int(share));
 }
 
-void hst_settle_usage(struct hst_usage *usage)
+static void settle(struct hst_usage *usage)
 {
     usage->estimated_bytes = 0;
     for (enum hst_share share = 0; share < HST_SHARE_IMPORTS; share++)
         usage->estimated_bytes = hst_add(usage->estimated_bytes, usage->shares[share].bytes);
     int64_t imports_bytes = usage->shares[HST_SHARE_IMPORTS].bytes;
     /* What a large import wastes of its pages must not crowd the recorded data out. */
-    int64_t most_bytes = hst_saturate((hst_int128)usage->estimated_bytes * 3 / 2 + FIXED_BYTES);
+    int64_t most_bytes = hst_saturate((hst_int128)usage->estimated_bytes * 3 / 2 + HST_EMPTY_BYTES);
     usage->recorded_bytes = HST_MAX(usage->used_bytes - imports_bytes, 0);
     if (imports_bytes)
         usage->recorded_bytes = HST_MIN(usage->recorded_bytes, most_bytes);
@@ -46,7 +43,17 @@ void hst_read_usage(struct hst_store *store, struct hst_usage *out)
     int64_t page_bytes = hst_run_sql(store, "PRAGMA page_size").value;
     out->free_bytes = hst_run_sql(store, "PRAGMA freelist_count").value * page_bytes;
     out->used_bytes = hst_run_sql(store, "PRAGMA page_count").value * page_bytes - out->free_bytes;
-    hst_settle_usage(out);
+    settle(out);
+}
+
+double hst_usage_scale(const struct hst_usage *usage)
+{
+    const double usual = 1.15;
+    if (usage->estimated_bytes < HST_MIB)
+        return usual;
+    double scale =
+        (double)(usage->recorded_bytes - HST_EMPTY_BYTES) / (double)usage->estimated_bytes;
+    return HST_MAX(scale, 1);
 }
 
 void hst_write_policy(struct hst_store *store, const struct hst_policy *policy)

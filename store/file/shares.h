@@ -13,6 +13,8 @@
 
 enum {
     HST_PAGE_BYTES = 16384,
+    HST_EMPTY_BYTES =
+        48 * HST_PAGE_BYTES, /* The tables and indexes of a store with little in it. */
     /* About what a row takes, with its indexes and apart from its data. */
     HST_RUN_BYTES = 256,
     HST_RUN_SERIES_BYTES = 28,
@@ -28,8 +30,8 @@ enum {
 
 void hst_share_add(struct hst_store *store, enum hst_share share, int64_t bytes);
 void hst_read_usage(struct hst_store *store, struct hst_usage *out);
-/* Sets `recorded_bytes` and `estimated_bytes` from the rest. */
-void hst_settle_usage(struct hst_usage *usage);
+/* The bytes of the file that an estimated byte stands for, as pages are only part full. */
+double hst_usage_scale(const struct hst_usage *usage);
 void hst_write_policy(struct hst_store *store, const struct hst_policy *policy);
 /* For a run that turns out to be an import only as it ends. */
 void hst_move_outside_cap(struct hst_store *store, int64_t run_key);

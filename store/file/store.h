@@ -29,6 +29,7 @@ struct hst_store_identity {
 struct hst_writer_options {
     bool create;
     int64_t max_bytes; /* For a store that this writer creates. */
+    bool is_private;   /* No other process will open it, and it need not survive a loss of power. */
 };
 
 /* What a store has of one run. All zeros if nothing. */

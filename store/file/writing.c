@@ -27,7 +27,7 @@ int hst_store_open_writer(const char *path, const struct hst_writer_options *opt
         return hst_fail_memory(err);
     store->options = *options;
 
-    rc = hst_check_writable_place(store->path, err);
+    rc = options->is_private ? 0 : hst_check_writable_place(store->path, err);
     if (rc == 0) {
         connect_writer(store);
         rc = hst_store_status(store, err);
@@ -90,6 +90,8 @@ static void set_up(struct hst_store *store)
     int64_t version = hst_schema_check(store, true);
     hst_script(store, "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
                       "PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8388608");
+    if (store->options.is_private)
+        hst_script(store, "PRAGMA synchronous = OFF");
     /* Once the file has a page, or is in WAL mode, these are silently ignored. */
     if (version == 0)
         shape_new_file(store);

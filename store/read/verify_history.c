@@ -5,12 +5,11 @@
 
 #include <inttypes.h>
 
-/* A merge can leave a tier with a gap that a coarser one fills. */
-static bool is_rolled_up(struct hst_store *store, int64_t run_key, enum hst_tier tier,
-                         int64_t period)
+/* A merge can leave a tier with a gap that another tier fills. */
+static bool is_stored(struct hst_store *store, int64_t run_key, int64_t period)
 {
     bool is_held = false;
-    for (tier++; tier < HST_TIERS; tier++)
+    for (int tier = HST_TIER_FINE; tier < HST_TIERS; tier++)
         is_held |= hst_run_sql(store,
                                "SELECT last_period >= ?3 FROM slices WHERE run = ?1 AND tier = ?2"
                                " AND period <= ?3 ORDER BY period DESC LIMIT 1",
@@ -37,7 +36,7 @@ void hst_verify_periods(struct hst_store *store, struct hst_verification *result
             continue;
         if (before.value >= slice.period ||
             !(sqlite3_column_int(row, 11) ||
-              is_rolled_up(store, sqlite3_column_int64(row, 7), slice.tier, before.value + 1)))
+              is_stored(store, sqlite3_column_int64(row, 7), before.value + 1)))
             hst_fault(result, "run %s: period %" PRId64 " follows period %" PRId64, run,
                       slice.period, before.value);
     }

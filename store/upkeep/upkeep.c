@@ -6,7 +6,8 @@ static void read_usage(struct hst_step *step)
     struct hst_usage *usage = &step->usage;
     hst_read_usage(step->store, usage);
     if (step->preview_scale > 0) {
-        usage->recorded_bytes = (int64_t)((double)usage->estimated_bytes * step->preview_scale);
+        usage->recorded_bytes =
+            HST_EMPTY_BYTES + (int64_t)((double)usage->estimated_bytes * step->preview_scale);
         usage->free_bytes = 0;
     }
 }

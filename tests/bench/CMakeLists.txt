@@ -14,3 +14,7 @@ foreach(source IN LISTS programs)
     target_link_options(${name}_bench PRIVATE LINKER:--as-needed)
 endforeach()
 set_source_files_properties(programs/sampled.c PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
+
+# This one writes months of history, and so uses the store's own writer.
+add_executable(history_bench history.c)
+target_link_libraries(history_bench PRIVATE store_reading)

@@ -227,6 +227,7 @@ struct question {
     const char *by[3];
     int64_t since_ns, until_ns, every_ns;
     bool ungrouped; /* A cell for each run, period and series. */
+    struct hst_profile *profile;
 };
 
 static inline int try_scan(struct hst_catalog *catalog, struct question question,
@@ -247,7 +248,8 @@ static inline int try_scan(struct hst_catalog *catalog, struct question question
     struct hst_scan_request request = {.type = question.type,
                                        .filter = &filter,
                                        .grouping = question.ungrouped ? NULL : &grouping,
-                                       .with_histograms = true};
+                                       .with_histograms = true,
+                                       .profile = question.profile};
     return hst_scan(catalog, &request, out, err);
 }
 

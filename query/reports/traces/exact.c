@@ -250,12 +250,19 @@ static const char *cause_of_missing_spans(struct hst_task *task, const struct na
         hst_array_each (loss, &scan.coverage.losses)
             were_lost |= strcmp(loss->cause, "trace_events") == 0;
     hst_scan_free(&scan);
+    bool were_evicted = false;
+    hst_array_each (run, &task->catalog.runs)
+        were_evicted |= (*run)->evicted_events && hst_run_in_reach(*run, &task->filter);
+    if (were_evicted)
+        return "Trace blocks of these runs were evicted; `hindstat info` shows how far back traces "
+               "reach. Ask for a later window with --since";
     if (!worst->spans)
-        return "That op has no span here: it is timed with hst_op_record, HINDSTAT_TRACE was not "
-               "`all`, or its spans were evicted. Leave it out with a pattern or --where";
+        return "That op has no span here: it is timed with hst_op_record, or HINDSTAT_TRACE was "
+               "not "
+               "`all`. Leave it out with a pattern or --where";
     if (were_lost)
         return "The recorder's rings overflowed. Ask for a window without that loss";
-    return "They were evicted, timed with hst_op_record, not traced, or cut short by a death. "
+    return "They were timed with hst_op_record, not traced, or cut short by a death. "
            "Ask for a window without them";
 }
 

@@ -55,7 +55,7 @@ static int scan_sources(struct hst_task *task, struct hst_trend_source *sources,
 static int scan_to_fit(struct hst_task *task, struct hst_trend_source *sources,
                        struct extent extent)
 {
-    static const int64_t tiers_ns[] = {HST_MINUTE, HST_HOUR, HST_DAY};
+    static const int64_t tiers_ns[] = {HST_MINUTE, HST_HOUR, 6 * HST_HOUR, HST_DAY};
     int64_t span_ns = hst_subtract(extent.end_ns, extent.start_ns);
     int64_t every_ns = hst_round_length(HST_MAX(span_ns / USUAL_BUCKETS, extent.period_ns));
     int64_t too_coarse;

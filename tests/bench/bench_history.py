@@ -1,0 +1,107 @@
+"""Reports over months of history, and how much history the default cap holds.
+
+It needs about 5 GiB of room in TMPDIR. The workload is described in history.c.
+"""
+
+import csv
+import io
+import math
+import os
+import subprocess
+import time
+
+from harness import Figure, expect
+
+PROCESSES, OPS, CALLS_PER_SECOND = 64, 20, 100
+GIB = 2**30
+P99_OF_FIRST_OP = 1e5 * math.exp(0.6 * 2.32635)
+
+
+def write_history(bench, *numbers):
+    """Gives the time at which it ends, in seconds."""
+    for path in bench.folder.glob(f"{bench.db.name}*"):
+        path.unlink()
+    return int(bench.run(bench.program("history"), bench.db, *numbers))
+
+
+def timed(bench, *arguments, tries=5):
+    """The best time in ms, the most memory in MB, and the rows of a command."""
+    best, memory = math.inf, 0
+    for _ in range(tries):
+        began = time.perf_counter()
+        with subprocess.Popen([bench.hindstat, *arguments, "--format", "csv"], env=bench.env,
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                              encoding="utf-8") as process:
+            text = process.stdout.read()
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+        best = min(best, (time.perf_counter() - began) * 1e3)
+        memory = max(memory, usage.ru_maxrss * 1024 / 1e6)
+        expect(f"the status of {arguments}", process.returncode, 0)
+    return best, memory, list(csv.DictReader(io.StringIO(text)))
+
+
+def expect_p99(value):
+    expect(f"the p99 of {value} is within 3% of the lognormal's",
+           abs(float(value) / P99_OF_FIRST_OP - 1) < 0.03, True)
+
+
+def expect_latency(rows, seconds):
+    expect("the counts", [int(row["count"]) for row in rows],
+           [seconds * PROCESSES * CALLS_PER_SECOND] * OPS)
+    expect_p99(next(row["p99_ns"] for row in rows if row["name"] == "op.1"))
+
+
+def last_hour(bench, days):
+    end = write_history(bench, PROCESSES, 0, OPS, days, 6, 1, 64 * GIB, 0)
+    ms, _, rows = timed(bench, "latency", "--since", f"@{end - 3600}")
+    expect_latency(rows, 3600)
+    return ms
+
+
+def measure_reports(bench):
+    short_ms = last_hour(bench, 9)
+    long_ms = last_hour(bench, 90)
+    yield Figure("the last hour, in 90 days against 9", long_ms / short_ms, 1.2, "x",
+                 f"{long_ms:.0f} and {short_ms:.0f} ms")
+
+    finest = "SELECT hst_percentile(histogram, 99) AS p99 FROM ops"
+    scan_ms, _, rows = timed(bench, "sql", finest + " WHERE name = 'op.1'", tries=2)
+    expect_p99(rows[0]["p99"])
+    memory = 0
+    for zone, goal in (("UTC", 100), ("Europe/Berlin", 500), ("America/Los_Angeles", 500)):
+        ms, used, rows = timed(bench, "trend", "op.1", "--stat", "p99", "--every", "1d",
+                               "--tz", zone)
+        expect("the days", len(rows) in (90, 91), True)
+        for row in rows:
+            expect_p99(row["value"])
+        memory = max(memory, used)
+        yield Figure(f"90 days of one op's p99, in {zone}", ms, goal, "ms",
+                     f"{scan_ms / ms:.0f} x as fast as a scan of the finest rows")
+
+    scan_ms, _, _ = timed(bench, "sql", finest, tries=2)
+    ms, used, rows = timed(bench, "latency")
+    expect_latency(rows, 90 * 86400 + 1800)
+    yield Figure("latency of all ops over 90 days", ms, 500, "ms",
+                 f"{scan_ms / ms:.0f} x as fast as a scan of the finest rows")
+    yield Figure("the most memory of those reports", max(memory, used), 200, "MB",
+                 f"the store has {bench.db.stat().st_size / GIB:.1f} GiB")
+
+
+def measure_capacity(bench):
+    """Every tier is given more than its share, traces too, so that none can borrow much."""
+    end = write_history(bench, 1, 1600, 400, 126, 78, 20, 4 * GIB, 160_000)
+    size = sum(path.stat().st_size for path in bench.folder.glob(f"{bench.db.name}*"))
+    yield Figure("a busy node's files, at the default cap", size / GIB, 4, "GiB",
+                 "1,600 counters, 400 ops and a trace")
+    for tier, what, unit, seconds, goal in ((0, "fine periods", "h", 3600, 12),
+                                            (1, "minutes", "days", 86400, 2),
+                                            (2, "hours", "days", 86400, 90)):
+        first = bench.value("SELECT min(start_ns) / 1e9 FROM slices WHERE tier = ?", tier)
+        yield Figure(f"its {what} reach back", (end - first) / seconds, goal, unit, at_least=True)
+    expect("the calls that it keeps", bench.value(
+        "SELECT sum(count) FROM ops WHERE name = 'op.1'"), (126 * 86400 + 1800) * CALLS_PER_SECOND)
+
+
+def measure(bench):
+    yield from measure_reports(bench)
+    yield from measure_capacity(bench)
