@@ -25,7 +25,7 @@ static const struct hst_column columns[] = {
     {"self", .help = "the weight of the samples in it, in the event's unit"},
     {"total", .help = "the same, with all that it called"},
     {"self_ratio", HST_RATIO, .help = "self, as a share of the event's samples"},
-    {"total_ratio", HST_RATIO, .help = "total, as such a share"},
+    {"total_ratio", HST_RATIO, .help = "total, as such a share", .is_minor = true},
     {"name", .help = "the event"},
     {0},
 };
@@ -34,9 +34,9 @@ static const struct hst_column comparison_columns[] = {
     {"base_self", .audience = HST_FOR_PROGRAMS},
     {"base_total", .audience = HST_FOR_PROGRAMS},
     {"base_self_ratio", .style = HST_RATIO},
-    {"base_total_ratio", .style = HST_RATIO},
+    {"base_total_ratio", .style = HST_RATIO, .is_minor = true},
     {"self_change", .style = HST_CHANGE},
-    {"total_change", .style = HST_CHANGE},
+    {"total_change", .style = HST_CHANGE, .is_minor = true},
     {0},
 };
 

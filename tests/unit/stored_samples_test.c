@@ -122,6 +122,31 @@ static void a_folded_slice_has_the_samples_of_its_parts(void **state UNUSED)
     assert_ledger(open_catalog("a.db"), expected, 900);
 }
 
+static void a_rollup_beside_its_periods_counts_once(void **state UNUSED)
+{
+    struct test_run run = start_run("a.db", (struct hst_run){0});
+    declare(&run, HST_PMU_SAMPLE, "cycles", NULL);
+    for (int64_t weight = 1; weight <= 4; weight *= 2) {
+        add_sample(&run, 1, (uint32_t[]){0}, 1, weight);
+        close_period(&run, 30 * HST_SECOND);
+    }
+    add_sample(&run, 1, (uint32_t[]){0}, 1, 1 + 2);
+    close_slice(&run, (struct hst_slice){.tier = HST_TIER_MINUTE,
+                                         .period = 1,
+                                         .last_period = 2,
+                                         .start_ns = T0,
+                                         .end_ns = T0 + HST_MINUTE,
+                                         .duration_ns = HST_MINUTE});
+    end_run(&run);
+    struct hst_catalog catalog = open_catalog("a.db");
+    struct hst_profile profile = {0};
+    assert_ok(scan_samples(&catalog, &profile, &err));
+    assert_int_equal(profile.sums.count, 1);
+    assert_int_equal(profile.sums.items[0]->weight, 1 + 2 + 4);
+    hst_profile_free(&profile);
+    hst_catalog_close(&catalog);
+}
+
 static void only_what_no_sample_has_is_dropped(void **state UNUSED)
 {
     struct test_run run = start_run("a.db", (struct hst_run){0});
@@ -194,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(stores_and_their_copies_give_each_weight_once),
         scratch_test(a_folded_slice_has_the_samples_of_its_parts),
+        scratch_test(a_rollup_beside_its_periods_counts_once),
         scratch_test(only_what_no_sample_has_is_dropped),
         scratch_test(weights_saturate_in_a_row_and_not_in_a_profile),
         scratch_test(damaged_samples_are_an_error_and_no_endless_stack),
