@@ -92,7 +92,7 @@ int hst_add_keys(const char *text, struct hst_task *task)
     return 0;
 }
 
-static int set_buckets(const char *text, struct hst_task *task)
+int hst_set_buckets(const char *text, struct hst_task *task)
 {
     int rc = hst_parse_duration(text, &task->grouping.every_ns, &task->err);
     if (rc == 0 && task->grouping.every_ns <= 0)
@@ -127,7 +127,7 @@ static const struct {
      hst_add_keys},
     {HST_TAKES_EVERY,
      {"every", "DURATION", "time buckets, in a column `time`: 10s, 1h, 1d", 0},
-     set_buckets},
+     hst_set_buckets},
     {HST_TAKES_OUTPUT,
      {"output", "FILE", "write there, in the format of its ending", 'o'},
      hst_set_format_by_ending},

@@ -101,7 +101,7 @@ static void try_pattern(const struct hst_series *series, void *context)
 
 int hst_note_unmatched_patterns(struct hst_task *task, unsigned types)
 {
-    return hst_note_unmatched_among(task, types, NULL, 0);
+    return task->is_part ? 0 : hst_note_unmatched_among(task, types, NULL, 0);
 }
 
 int hst_note_unmatched_among(struct hst_task *task, unsigned types,

@@ -156,6 +156,8 @@ int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
 
 int hst_open_stores(struct hst_task *task)
 {
+    if (task->is_part)
+        return 0;
     int rc = hst_find_stores(task);
     if (rc == 0)
         rc = hst_load_and_recover(task, &(struct hst_recovery_plan){.wait_ns = HST_SECOND});

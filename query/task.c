@@ -97,7 +97,7 @@ static int perform(struct hst_task *task, int argc, char **argv)
     return prints ? hst_print_task_result(task) : rc;
 }
 
-static void free_task(struct hst_task *task)
+void hst_task_free(struct hst_task *task)
 {
     hst_array_free(&task->options);
     hst_array_free(&task->operands);
@@ -124,6 +124,6 @@ int hst_run_command_line(int argc, char **argv)
         bool watches = task.command && task.command->takes & HST_TAKES_PROGRAM;
         task.exit_status = watches ? HST_EXIT_CANNOT_WATCH : HST_EXIT_ERROR;
     }
-    free_task(&task);
+    hst_task_free(&task);
     return task.exit_status;
 }

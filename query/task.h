@@ -46,6 +46,7 @@ struct hst_task {
     struct hst_config config;
     struct hst_catalog catalog;
     HST_ARRAY(struct hst_sighting) sightings;
+    bool is_part; /* Of another task, which lends it those and has checked the patterns. */
 
     struct hst_result result;
     struct hst_buffer order; /* The columns that rows are sorted by, below those of --sort. */
@@ -58,6 +59,7 @@ struct hst_task {
 
 /* Runs a command line, which starts with the command's name. Returns the exit status. */
 int hst_run_command_line(int argc, char **argv);
+void hst_task_free(struct hst_task *task);
 
 /* arguments.c: fills `options`, `operands` and what comes from the common options. */
 int hst_parse_arguments(struct hst_task *task, int argc, char **argv);
@@ -66,6 +68,8 @@ int hst_apply_common_options(struct hst_task *task);
 int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter);
 /* Adds the keys of a --by to the grouping. */
 int hst_add_keys(const char *text, struct hst_task *task);
+/* Reads the length of time buckets, as --every does. */
+int hst_set_buckets(const char *text, struct hst_task *task);
 /* The value that the option was last given, or NULL. */
 const char *hst_option_value(const struct hst_task *task, const char *name);
 /* Each of its values in turn. `*at` starts as 0. */

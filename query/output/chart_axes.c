@@ -101,8 +101,7 @@ struct hst_short_text hst_chart_moment(const struct hst_chart *chart, size_t buc
     return spell_time(chart->starts_ns.items[bucket], format, chart->every_ns % HST_SECOND != 0);
 }
 
-/* Midnight shows its date. */
-static struct hst_short_text tick_time(const struct hst_chart *chart, int64_t ns, int64_t length_ns)
+struct hst_short_text hst_chart_tick(const struct hst_chart *chart, int64_t ns, int64_t length_ns)
 {
     if (length_ns % HST_SECOND == 0 && hst_time_bucket(ns, HST_DAY) == ns)
         return spell_time(ns, date_format(chart), false);
@@ -129,8 +128,9 @@ static void lay_ticks(const struct hst_chart *chart, struct hst_chart_columns *c
         bool is_last_chance = !used && i + 1 == chart->starts_ns.count;
         if ((tick_ns < starts_ns[i] && !is_last_chance) || (used && place <= used))
             continue;
-        struct hst_short_text time = tick_ns < starts_ns[i] ? hst_chart_moment(chart, i)
-                                                            : tick_time(chart, tick_ns, length_ns);
+        struct hst_short_text time = tick_ns < starts_ns[i]
+                                         ? hst_chart_moment(chart, i)
+                                         : hst_chart_tick(chart, tick_ns, length_ns);
         if (place + strlen(time.text) > columns->room)
             break;
         used = place + strlen(time.text);

@@ -1,4 +1,4 @@
-/* The scale and the time axis of a chart. For use by chart.c alone. */
+/* The scale and the time axis of a chart. */
 #pragma once
 
 #include "query/output/chart.h"
@@ -29,3 +29,5 @@ void hst_chart_lay_out(const struct hst_chart *chart, size_t room, size_t bar_wi
                        struct hst_chart_columns *out);
 /* The start of a bucket, as exactly as it takes to tell it from the others. */
 struct hst_short_text hst_chart_moment(const struct hst_chart *chart, size_t bucket);
+/* The label of a tick, of which there is one each `length_ns`. Midnight shows its date. */
+struct hst_short_text hst_chart_tick(const struct hst_chart *chart, int64_t ns, int64_t length_ns);

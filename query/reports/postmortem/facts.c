@@ -38,10 +38,8 @@ static const char *signal_name(int64_t number)
     return (uint64_t)number < HST_LENGTH(names) && names[number] ? names[number] : "a signal";
 }
 
-static const char *cause_of(const struct hst_inquest *inquest)
+const char *hst_cause_of(const struct hst_ending *ending, struct hst_arena *arena)
 {
-    const struct hst_ending *ending = &inquest->ending;
-    struct hst_arena *arena = &inquest->task->arena;
     const char *oom =
         ending->oom_kills.value > 0
             ? hst_arena_printf(arena, "; its cgroup counted %" PRId64 " OOM kill%s",
@@ -71,7 +69,7 @@ void hst_inquire_run(struct hst_inquest *inquest)
 
     const struct hst_ending *ending = &inquest->ending;
     struct hst_result *how = &inquest->sections[HST_SECTION_ENDING];
-    put_fact(how, "cause", cause_of(inquest), HST_MISSING);
+    put_fact(how, "cause", hst_cause_of(&inquest->ending, &inquest->task->arena), HST_MISSING);
     put_number(how, "exit_status", ending->exit_status, HST_PLAIN);
     put_number(how, "signal", ending->signal, HST_PLAIN);
     put_number(how, "oom_kills", ending->oom_kills, HST_AMOUNT);

@@ -63,3 +63,6 @@ int hst_keep_first_of_section(struct hst_inquest *inquest, enum hst_section sect
 int hst_print_inquest(struct hst_inquest *inquest, FILE *stream);
 /* Fills the task's result. */
 void hst_flatten_inquest(const struct hst_inquest *inquest);
+
+/* How a run ended, in words. NULL if the arena has no room. */
+const char *hst_cause_of(const struct hst_ending *ending, struct hst_arena *arena);
