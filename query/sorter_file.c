@@ -133,8 +133,9 @@ int hst_sort_file_write(struct hst_sorter *sorter)
     if (rc < 0)
         return rc;
     struct hst_sort_file *file = sorter->file;
-    struct hst_sort_lot emptied = file->lot;
-    file->lot = sorter->lot;
+    struct hst_sort_lot emptied = {.entries = file->lot.entries, .data = file->lot.data};
+    file->lot.entries = sorter->lot.entries;
+    file->lot.data = sorter->lot.data; /* The spare entries stay with the thread that sorts. */
     sorter->lot = emptied;
     if (!(file->has_writer = pthread_create(&file->writer, NULL, write_lot, file) == 0))
         write_lot(file);
