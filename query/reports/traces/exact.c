@@ -1,5 +1,6 @@
 #include "query/reports/traces/exact.h"
 
+#include "query/ahead.h"
 #include "query/output/spelling.h"
 #include "query/reports/grouped.h"
 #include "query/reports/traces/lanes.h"
@@ -86,14 +87,45 @@ static struct hst_slice period_of_block(const struct hst_stored_block *block)
         .period = block->period, .start_ns = block->period_start_ns.value, .end_ns = INT64_MAX};
 }
 
-static bool add_durations(struct reading *reading)
+static bool add_durations(struct reading *reading, const struct hst_slice period,
+                          const struct hst_span_duration *spans, size_t count)
 {
-    const struct hst_slice period = period_of_block(&reading->reader.block);
-    const hst_span_durations durations = reading->reader.durations;
-    hst_array_each (span, &durations)
-        if (!add_span(reading, span, &period))
+    for (size_t i = 0; i < count; i++)
+        if (!add_span(reading, &spans[i], &period))
             return false;
     return true;
+}
+
+/* A batch is a block's period, and then its durations. */
+static int decode_block(void *context, struct hst_buffer *batch, struct hst_error *err)
+{
+    struct hst_trace_reader *reader = context;
+    int rc = hst_trace_next(reader, err);
+    if (rc <= 0)
+        return rc;
+    const struct hst_slice period = period_of_block(&reader->block);
+    const hst_span_durations *spans = &reader->durations;
+    hst_buffer_add(batch, &period, sizeof(period));
+    hst_buffer_add(batch, spans->items, spans->count * sizeof(*spans->items));
+    return 0;
+}
+
+/* Decoding is half the work. Of the reader, this thread uses only the series, which stay as they
+ * are. */
+static int read_durations_ahead(struct reading *reading, struct hst_error *err)
+{
+    struct hst_ahead decoding = {.make = decode_block, .context = &reading->reader};
+    struct hst_reader batch;
+    int rc = 0;
+    while (rc >= 0 && (rc = hst_ahead_next(&decoding, &batch, err)) > 0) {
+        const struct hst_slice *period = (const void *)batch.at;
+        const struct hst_span_duration *spans = (const void *)(period + 1);
+        size_t count = (size_t)((const struct hst_span_duration *)batch.end - spans);
+        if (!add_durations(reading, *period, spans, count))
+            rc = hst_fail_memory(err);
+    }
+    hst_ahead_stop(&decoding);
+    return rc;
 }
 
 static int compare_latest_first(const void *left, const void *right)
@@ -172,9 +204,11 @@ static int read_blocks(struct reading *reading, bool needs_times)
         calloc(reading->reader.series.count * HST_OUTCOMES + 1, sizeof(*reading->shortcuts));
     if (!reading->shortcuts)
         return hst_fail_memory(err);
+    if (!needs_times)
+        return read_durations_ahead(reading, err);
     int rc;
     while ((rc = hst_trace_next(&reading->reader, err)) > 0)
-        if (!(needs_times ? add_recorded_spans : add_durations)(reading))
+        if (!add_recorded_spans(reading))
             return hst_fail_memory(err);
     return rc;
 }
