@@ -73,7 +73,7 @@ static int survey_sides(struct hst_comparison *comparison)
 /* A rise from 0 is the largest. A row with one side comes last. */
 static double size_of(const struct hst_change *change)
 {
-    if (!change->sides[HST_BASE].calls || !change->sides[HST_NEW].calls)
+    if (change->sides[HST_BASE].calls == 0 || change->sides[HST_NEW].calls == 0)
         return -INFINITY;
     double ratio = isnan(change->ratio) ? INFINITY : change->ratio;
     return change->verdict == HST_IMPROVED ? -ratio : ratio;
@@ -124,8 +124,8 @@ static void note_summary(const struct hst_comparison *comparison)
         held = !held && change->verdict == HST_UNCLEAR && change->held_by ? change : held;
         if (change->verdict != HST_TOO_FEW)
             rests_on_single_runs |= base->runs == 1 && new->runs == 1;
-        else if (!base->calls || !new->calls)
-            only[!base->calls]++;
+        else if (base->calls == 0 || new->calls == 0)
+            only[base->calls == 0]++;
         else
             ++*(base->has_enough_calls && new->has_enough_calls ? &few_periods : &few_calls);
     }
