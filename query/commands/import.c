@@ -45,7 +45,7 @@ static int stage(void *context, const char *staged_id, const struct hst_snapshot
 
 static void show_storing(void *meter, int64_t bytes)
 {
-    hst_meter_step(meter, "storing", bytes, HST_METER_BYTES);
+    hst_meter_step(meter, bytes ? "storing" : "rolling up", bytes, HST_METER_BYTES);
 }
 
 static int publish(struct job *job)

@@ -58,15 +58,6 @@ int hst_stage_add(struct hst_store *stage, const char *staged_id,
     return hst_store_status(stage, err);
 }
 
-static int roll_up(struct hst_store *stage, struct hst_error *err)
-{
-    int rc;
-    do
-        rc = hst_upkeep_step(stage, &(struct hst_upkeep_options){.only_rollups = true}, err);
-    while (rc > 0);
-    return rc;
-}
-
 /* A run that is there may have periods of another length, so the two copies must not be merged. */
 static int find_present(struct hst_store *target, struct hst_staged_run *runs, size_t count,
                         struct hst_error *err)
@@ -87,7 +78,10 @@ int hst_stage_publish(struct hst_store *stage, struct hst_staged_run *runs, size
                       void *context, struct hst_error *err)
 {
     struct hst_merge *merge = NULL;
-    int rc = roll_up(stage, err);
+    int rc;
+    while ((rc = hst_upkeep_step(stage, &(struct hst_upkeep_options){.only_rollups = true}, err)) >
+           0)
+        report(context, 0);
     if (rc < 0 || (rc = hst_merge_start(target, &merge, err)) < 0)
         return rc;
     hst_merge_watch(merge, report, context);

@@ -23,6 +23,8 @@ static void show(struct hst_meter *meter, const char *doing, int64_t done, int64
                           (int)((hst_int128)HST_MIN(done, total) * 100 / total));
     else if (total == HST_METER_COUNT)
         hst_buffer_printf(&line, ": %s, %lld", doing, (long long)done);
+    else if (!done)
+        hst_buffer_printf(&line, ": %s", doing);
     else
         hst_buffer_printf(&line, ": %s, %s", doing, hst_format_size((double)done).text);
     meter->is_on_screen = isatty(STDERR_FILENO);
