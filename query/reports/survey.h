@@ -14,7 +14,7 @@ struct hst_split {
     const struct hst_grouping *by; /* Its keys alone. */
     const char *also;              /* One more key after those, or NULL. */
     int64_t every_ns;
-    bool with_histograms;
+    bool with_histograms, only_existence;
 };
 
 struct hst_survey {

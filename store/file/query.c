@@ -1,5 +1,6 @@
 #include "store/file/query.h"
 
+#include "store/base/numbers.h"
 #include "store/base/text.h"
 
 #include <errno.h>
@@ -199,6 +200,18 @@ void hst_script(struct hst_store *store, const char *sql)
     int rc = store->failure.code ? SQLITE_OK : sqlite3_exec(store->db, sql, NULL, NULL, NULL);
     if (rc != SQLITE_OK)
         hst_store_fail_sqlite(store, rc);
+}
+
+void hst_store_want_cache(struct hst_store *store, int64_t pages)
+{
+    enum { USUAL = 128, MOST = 5120 };
+    pages = HST_MIN(pages, MOST);
+    if (pages <= HST_MAX(store->cache_pages, USUAL))
+        return;
+    char sql[48];
+    store->cache_pages = pages;
+    sqlite3_snprintf(sizeof(sql), sql, "PRAGMA cache_size = %d", (int)pages);
+    hst_script(store, sql);
 }
 
 struct hst_optional hst_column_optional(sqlite3_stmt *row, int column)

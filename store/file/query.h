@@ -23,6 +23,7 @@ struct hst_store {
     struct hst_store_identity identity;
     HST_ARRAY(struct hst_statement) statements;
     struct hst_error failure;
+    int64_t cache_pages; /* If it was raised. */
 
     /* For a writer. */
     struct hst_writer_options options;
@@ -90,6 +91,8 @@ struct hst_optional hst_first(struct hst_store *store, sqlite3_stmt *rows);
 /* The key of the row with these values, which is inserted if it is new. */
 int64_t hst_intern(struct hst_store *store, const char *find, const char *insert,
                    const struct hst_parameter *values);
+/* Lets the page cache grow to this, within reason. */
+void hst_store_want_cache(struct hst_store *store, int64_t pages);
 /* Runs statements that have no parameters, and does not cache them. */
 void hst_script(struct hst_store *store, const char *sql);
 

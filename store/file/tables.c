@@ -20,7 +20,7 @@ struct hst_slice hst_read_slice(struct hst_store *store, sqlite3_stmt *row)
     return slice;
 }
 
-struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_t slice_start_ns)
+struct hst_op_row hst_read_op_counts(struct hst_store *store, sqlite3_stmt *row)
 {
     int64_t outcome = sqlite3_column_int64(row, 1);
     struct hst_op_row op = {
@@ -34,17 +34,28 @@ struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_
         .histogram = sqlite3_column_blob(row, 7),
     };
     op.histogram_size = (size_t)sqlite3_column_bytes(row, 7);
-    for (int column = 8; op.slowest_count < HST_SLOWEST_KEPT; column += 3) {
+    if (op.outcome != outcome || op.count < 0 || op.calls < op.count)
+        hst_store_fail_damaged(store, "the row of an op");
+    return op;
+}
+
+void hst_read_slowest(sqlite3_stmt *row, int64_t slice_start_ns, struct hst_op_row *op)
+{
+    for (int column = 8; op->slowest_count < HST_SLOWEST_KEPT; column += 3) {
         if (sqlite3_column_type(row, column) == SQLITE_NULL)
             break;
-        op.slowest[op.slowest_count++] = (struct hst_slow_call){
+        op->slowest[op->slowest_count++] = (struct hst_slow_call){
             .duration_ns = sqlite3_column_int64(row, column),
             .time_ns = hst_add(slice_start_ns, sqlite3_column_int64(row, column + 1)),
             .id = hst_column_optional(row, column + 2),
         };
     }
-    if (op.outcome != outcome || op.count < 0 || op.calls < op.count)
-        hst_store_fail_damaged(store, "the row of an op");
+}
+
+struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_t slice_start_ns)
+{
+    struct hst_op_row op = hst_read_op_counts(store, row);
+    hst_read_slowest(row, slice_start_ns, &op);
     return op;
 }
 

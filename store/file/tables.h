@@ -73,6 +73,9 @@ struct hst_stored_pmu {
 struct hst_slice hst_read_slice(struct hst_store *store, sqlite3_stmt *row);
 struct hst_stored_slice hst_read_stored_slice(struct hst_store *store, sqlite3_stmt *row);
 struct hst_op_row hst_read_op(struct hst_store *store, sqlite3_stmt *row, int64_t slice_start_ns);
+/* The same in two parts, as most rows have no call that is slow enough to matter. */
+struct hst_op_row hst_read_op_counts(struct hst_store *store, sqlite3_stmt *row);
+void hst_read_slowest(sqlite3_stmt *row, int64_t slice_start_ns, struct hst_op_row *op);
 struct hst_stored_gauge hst_read_gauge(sqlite3_stmt *row);
 struct hst_stored_pmu hst_read_pmu(sqlite3_stmt *source);
 /* Runs a statement that starts with HST_SELECT_SLICES. */

@@ -81,6 +81,40 @@ int hst_histogram_add_buckets(struct hst_histogram *histogram, const uint64_t *c
     return rc;
 }
 
+/*
+ * Nearly all tokens are counts of up to three bytes, which cannot make a bucket wrap while the
+ * histogram's count is below 2^63. Gives the bucket at which it met another sort.
+ */
+static uint32_t add_small_counts(struct hst_histogram *histogram, struct hst_reader *reader,
+                                 uint32_t bucket, uint32_t last)
+{
+    uint64_t *cell = &histogram->buckets[bucket - histogram->first];
+    const uint8_t *at = reader->at;
+    const uint8_t *end = reader->end;
+    uint64_t added = 0;
+    for (; bucket <= last && end - at >= 3; bucket++) {
+        uint32_t token = at[0];
+        if (token % 2 || !token)
+            break;
+        if (token < 0x80) {
+            at += 1;
+        } else if (at[1] && at[1] < 0x80) {
+            token = (token & 0x7f) | (uint32_t)at[1] << 7;
+            at += 2;
+        } else if (at[1] && at[2] && at[2] < 0x80) {
+            token = (token & 0x7f) | (at[1] & 0x7fU) << 7 | (uint32_t)at[2] << 14;
+            at += 3;
+        } else {
+            break;
+        }
+        *cell++ += token / 2;
+        added += token / 2;
+    }
+    reader->at = at;
+    histogram->count += added;
+    return bucket;
+}
+
 int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, size_t size)
 {
     struct hst_reader reader = hst_reader_of(blob, size);
@@ -96,6 +130,9 @@ int hst_histogram_merge_blob(struct hst_histogram *histogram, const void *blob, 
     uint32_t first = hst_bucket_of(min);
     uint32_t last = hst_bucket_of(min + range);
     for (uint32_t bucket = first; bucket <= last;) {
+        if (histogram->count < INT64_MAX &&
+            (bucket = add_small_counts(histogram, &reader, bucket, last)) > last)
+            break;
         uint64_t token = hst_read_varint(&reader);
         if (token && token % 2 == 0)
             add_to_bucket(histogram, bucket++, token / 2);

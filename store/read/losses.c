@@ -1,5 +1,7 @@
 #include "store/read/losses.h"
 
+#include "store/read/rows.h"
+
 static bool add_loss(struct hst_scan *scan, const char *cause, hst_int128 count)
 {
     hst_array_each (loss, &scan->coverage.losses) {
@@ -18,8 +20,8 @@ void hst_add_losses(struct hst_store *store, int64_t run_key, const hst_slice_li
     sqlite3_stmt *series = hst_query(store,
                                      "SELECT series, n.labels FROM run_series r"
                                      " CROSS JOIN series_names n ON n.key = r.name"
-                                     " WHERE run = ? AND n.name = '" HST_LOST_SERIES "'",
-                                     sql_int(run_key));
+                                     " WHERE run = ? AND " HST_HAS_NAME,
+                                     sql_int(run_key), sql_text(HST_LOST_SERIES));
     while (hst_next(store, series)) {
         hst_int128 count = 0;
         hst_array_each (chosen, slices)

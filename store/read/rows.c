@@ -62,17 +62,26 @@ struct hst_series hst_read_series(struct hst_store *store, sqlite3_stmt *row)
     return series;
 }
 
+/* The one name that passes, or NULL if there may be others. */
+static const char *only_name(const struct hst_filter *filter)
+{
+    const struct hst_pattern *pattern = filter->patterns.count == 1 ? filter->patterns.items : NULL;
+    return pattern && (pattern->is_exact || !strpbrk(pattern->text, "*?")) ? pattern->text : NULL;
+}
+
 void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
                      const struct hst_filter *filter, struct hst_arena *arena, hst_series_list *out)
 {
+#define SERIES_OF_RUN                                                                              \
+    "SELECT " HST_SERIES_COLUMNS ", series, first_period, last_period, status, detail,"            \
+    " first_elapsed_ns, last_elapsed_ns FROM run_series r CROSS JOIN series_names n ON n.key = "   \
+    "r.name WHERE run = ?"
     out->count = 0;
+    const char *name = only_name(filter);
     sqlite3_stmt *row =
-        hst_query(store,
-                  "SELECT " HST_SERIES_COLUMNS ", series, first_period, last_period,"
-                  " status, detail, first_elapsed_ns, last_elapsed_ns FROM run_series r"
-                  " CROSS JOIN series_names n ON n.key = r.name"
-                  " WHERE run = ? ORDER BY series",
-                  sql_int(run->key));
+        name ? hst_query(store, SERIES_OF_RUN " AND " HST_HAS_NAME " ORDER BY series",
+                         sql_int(run->key), sql_text(name))
+             : hst_query(store, SERIES_OF_RUN " ORDER BY series", sql_int(run->key));
     while (hst_next(store, row)) {
         struct hst_series series = hst_read_series(store, row);
         series.number = (uint32_t)sqlite3_column_int64(row, 6);

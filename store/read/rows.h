@@ -13,6 +13,10 @@
     " cgroup_bytes, cgroup_limit_bytes, recovered_ns, damage, caller_timed,"                       \
     " clock_went_back, is_partial, evicted_events"                                                 \
     " FROM run_rows LEFT JOIN run_endings ON run = key WHERE NOT is_hidden"
+/* For run_series as `r` and series_names as `n`. The range spares most rows the join. */
+#define HST_HAS_NAME                                                                               \
+    "n.name = ?2 AND r.name BETWEEN (SELECT min(+key) FROM series_names WHERE name = ?2)"          \
+    " AND (SELECT max(+key) FROM series_names WHERE name = ?2)"
 #define HST_SERIES_COLUMNS "n.name, n.labels, n.type, n.kind, n.unit, n.help"
 
 /* Each reads the columns above, which must come first in the row. */

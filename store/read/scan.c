@@ -12,6 +12,9 @@
 
 /* With at most this many series, rows are looked up one by one, and others are not read. */
 enum { FEW_SERIES = 8 };
+/* The rows of runs side by side lie together, so the next run finds this one's pages in the cache.
+ */
+enum { PAGES_PER_LOOKUP = 6 };
 
 struct series_cells {
     struct hst_cell *by_outcome[HST_OUTCOMES];
@@ -69,18 +72,29 @@ static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored
     return *cell;
 }
 
+static void add_op(struct scanner *scanner, const struct hst_stored_series *series,
+                   const struct hst_slice *slice, sqlite3_stmt *row)
+{
+    struct hst_op_row op = hst_read_op_counts(scanner->store, row);
+    struct hst_cell *cell =
+        series->outcomes >> op.outcome & 1 ? cell_of(scanner, series, (int)op.outcome) : NULL;
+    if (!cell)
+        return;
+    if (cell->op->slowest_count < HST_SLOWEST_KEPT ||
+        op.max_ns >= cell->op->slowest[HST_SLOWEST_KEPT - 1].call.duration_ns)
+        hst_read_slowest(row, slice->start_ns, &op);
+    hst_store_check_decoded(
+        scanner->store,
+        hst_op_cell_add(cell->op, &op, scanner->run, scanner->request->with_histograms),
+        "a histogram");
+}
+
 static void add_row(struct scanner *scanner, const struct hst_stored_series *series,
                     const struct hst_slice *slice, sqlite3_stmt *row)
 {
     struct hst_cell *cell;
     if (scanner->request->type == HST_OP) {
-        struct hst_op_row op = hst_read_op(scanner->store, row, slice->start_ns);
-        if (series->outcomes >> op.outcome & 1 &&
-            (cell = cell_of(scanner, series, (int)op.outcome)))
-            hst_store_check_decoded(
-                scanner->store,
-                hst_op_cell_add(cell->op, &op, scanner->run, scanner->request->with_histograms),
-                "a histogram");
+        add_op(scanner, series, slice, row);
     } else if (!(cell = cell_of(scanner, series, -1))) {
         return;
     } else if (scanner->request->type == HST_COUNTER) {
@@ -198,6 +212,14 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
         cell->counter->total = scanner->totals.items[index_of(scanner, series)].value;
 }
 
+/* Only rows tell whether a gauge was set, or an outcome occurred. */
+static bool needs_rows(const struct scanner *scanner)
+{
+    const struct hst_scan_request *request = scanner->request;
+    return !request->only_existence || request->type == HST_GAUGE ||
+           (scanner->index.by_outcome && !request->with_every_outcome);
+}
+
 static void read_stretch(struct scanner *scanner)
 {
     size_t first = scanner->first;
@@ -207,7 +229,7 @@ static void read_stretch(struct scanner *scanner)
     if (!follows_on(scanner, first) ||
         slice_at(scanner, first - 1)->generation != slice->generation)
         memset(scanner->totals.items, 0, count * sizeof(scanner->totals.items[0]));
-    for (size_t i = first; i < scanner->end; i++)
+    for (size_t i = first; i < scanner->end && needs_rows(scanner); i++)
         read_slice(scanner, &scanner->slices.items[i]);
     if (shows_totals(scanner) && !follows_on(scanner, first))
         hst_find_earlier_totals(scanner->store, scanner->run_key, slice, &scanner->series,
@@ -253,6 +275,8 @@ static void read_slices(struct scanner *scanner)
         hst_store_fail_memory(scanner->store);
         return;
     }
+    if (scanner->series.count <= FEW_SERIES && needs_rows(scanner))
+        hst_store_want_cache(scanner->store, (int64_t)count * PAGES_PER_LOOKUP);
     scanner->reached_ns = INT64_MIN;
     lay_timeline(scanner);
 

@@ -22,6 +22,7 @@ struct hst_scan_request {
     bool with_histograms;
     struct hst_profile *profile; /* Takes the samples; see profile.h. */
     bool with_every_outcome;     /* Grouped by outcome, one that no call had has a cell too. */
+    bool only_existence; /* Only which cells there are, and their coverage: values may be 0. */
 };
 
 struct hst_loss {

@@ -166,6 +166,14 @@ static int compare_slices(const void *left, const void *right)
     return HST_COMPARE(a->slice.period, b->slice.period);
 }
 
+/* A run that is still running may have stored more since the catalog was read. */
+static bool has_taken_all(const struct choosing *choosing)
+{
+    return choosing->copy->run.state != HST_RUNNING &&
+           hst_periods_hold(&choosing->choice->taken,
+                            (struct hst_period_range){1, choosing->copy->last_period});
+}
+
 void hst_choice_start_run(struct hst_slice_choice *choice)
 {
     choice->taken.count = 0;
@@ -178,7 +186,8 @@ void hst_choose_slices(struct hst_store *store, const struct hst_stored_run *cop
     struct choosing choosing = {store, copy, choice, out};
     out->count = choice->misfits.count = 0;
     for (int tier = HST_TIERS - 1; tier >= HST_TIER_FINE; tier--)
-        take_what_fits(&choosing, tier);
+        if (!has_taken_all(&choosing))
+            take_what_fits(&choosing, tier);
     for (size_t i = choice->misfits.count; i-- > 0;) /* The finest first. */
         take(&choosing, &choice->misfits.items[i]);
     for (int tier = HST_TIER_MINUTE; tier < HST_TIERS && choice->since_ns > INT64_MIN; tier++)

@@ -204,7 +204,8 @@ static int try_key(struct search *search, const char *key)
             filter.patterns.items = search->names.items;
             filter.patterns.count = search->names.count;
         }
-        struct hst_split split = {HST_OP, &filter, &comparison->task->grouping, key, 0, true};
+        struct hst_split split = {HST_OP, &filter, &comparison->task->grouping, key,
+                                  .with_histograms = true};
         rc = hst_scan_split(comparison->task, &split, &search->scans[name]);
     }
     hst_array_each (change, &comparison->changes)

@@ -122,7 +122,8 @@ static int read_cells(struct reader *reader, const struct hst_filter *filter, co
                       size_t node_key)
 {
     struct hst_fleet *fleet = reader->fleet;
-    struct hst_split split = {HST_OP, filter, &fleet->grouping, NULL, fleet->stretch_ns, true};
+    struct hst_split split = {
+        HST_OP, filter, &fleet->grouping, NULL, fleet->stretch_ns, .with_histograms = true};
     struct hst_scan scan = {0};
     struct hst_cells group = {0};
     int rc = hst_scan_split(fleet->task, &split, &scan);

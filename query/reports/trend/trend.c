@@ -64,7 +64,8 @@ static int survey_sources(struct trend *trend, struct hst_trend_source **widest)
     bool wants_one_type = !task->filter.patterns.count && !hst_option_value(task, "stat");
     for (size_t i = 0; i < HST_TREND_TYPES && !(wants_one_type && *widest); i++) {
         struct hst_trend_source *source = &trend->sources[i];
-        struct hst_split split = {source->type, &task->filter, .by = &task->grouping};
+        struct hst_split split = {source->type, &task->filter, .by = &task->grouping,
+                                  .only_existence = true};
         int rc = source->stats.count ? hst_survey(task, &split, &source->survey) : 0;
         if (rc < 0)
             return rc;
