@@ -46,8 +46,6 @@ int hst_joint_policy(struct hst_task *task, struct hst_policy *out)
             keep_ns->present &= policy->keep_ns[share].present;
         }
     }
-    if (!out->max_bytes) /* Empty files have no cap yet. */
-        out->max_bytes = task->config.max_bytes;
     return 0;
 }
 

@@ -186,7 +186,7 @@ const struct hst_setting hst_settings[HST_SETTINGS] = {
     {SETTING("period_calls", count_type, period_calls), .most = INT64_MAX,
      .help = "end the period early once an op has had this many calls; 0 for never"},
     {SETTING("max_size", size_type, max_bytes), .initial = "4GiB", .least = HST_MIB, .most = INT64_MAX,
-     .help = "the cap that is noted in a new store"},
+     .help = "the cap of a new store; `hindstat compact` changes it later"},
     {SETTING("pmu.events", events_type, pmu_events),
      .help = "events to count, as perf spells them"},
     {SETTING("pmu.sample", sample_type, pmu_sample),

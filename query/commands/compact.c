@@ -134,8 +134,6 @@ static int compact_store(struct hst_task *task, size_t index, const struct chang
     if (rc < 0 || (rc = hst_store_holdings(store, &before, err)) < 0)
         return rc;
     struct hst_policy policy = changed(before.usage.policy, change);
-    if (!policy.max_bytes) /* An empty file has no cap yet. */
-        policy.max_bytes = task->config.max_bytes;
     if (hst_option_value(task, "dry-run")) {
         rc = hst_preview_compaction(store, &policy, task->now_ns, &after, err);
     } else {

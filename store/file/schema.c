@@ -1,5 +1,7 @@
 #include "store/file/schema.h"
 
+#include "store/base/numbers.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -62,6 +64,6 @@ void hst_schema_migrate(struct hst_store *store, int64_t version)
         char id[HST_ID_LENGTH + 1];
         hst_random_id(id);
         hst_run_sql(store, "INSERT INTO store_settings (id, max_bytes) VALUES (?, ?)", sql_text(id),
-                    sql_int(store->options.max_bytes));
+                    sql_int(store->options.max_bytes ?: 4 * HST_GIB));
     }
 }

@@ -28,7 +28,7 @@ struct hst_store_identity {
 
 struct hst_writer_options {
     bool create;
-    int64_t max_bytes; /* For a store that this writer creates. */
+    int64_t max_bytes; /* For a store that this writer creates. 0 for the default. */
     bool is_private;   /* No other process will open it, and it need not survive a loss of power. */
 };
 

@@ -51,5 +51,6 @@ int64_t hst_step_bytes(int64_t max_bytes)
 /* The rest is for the WAL, and for the commits that come before upkeep has its turn. */
 int64_t hst_data_budget(int64_t max_bytes)
 {
-    return max_bytes - HST_MIN(max_bytes / 3, 16 * HST_MIB + max_bytes / 128);
+    const int64_t least_bytes = 5 * HST_MIB / 4; /* With less, not even the days would stay. */
+    return HST_MAX(max_bytes - HST_MIN(max_bytes / 3, 16 * HST_MIB + max_bytes / 128), least_bytes);
 }

@@ -21,7 +21,8 @@ static int64_t excess_bytes(const struct hst_usage *usage)
 static bool has_spare_pages(const struct hst_step *step)
 {
     const struct hst_usage *usage = &step->usage;
-    int64_t reserve_bytes = usage->policy.max_bytes - hst_data_budget(usage->policy.max_bytes);
+    int64_t reserve_bytes =
+        HST_MAX(usage->policy.max_bytes - hst_data_budget(usage->policy.max_bytes), 0);
     return usage->free_bytes > 0 && (step->options.shrinks_file ||
                                      excess_bytes(usage) + usage->free_bytes > reserve_bytes / 4);
 }

@@ -98,7 +98,7 @@ class Compact(HistoryCase):
 
     def test_exact_latency_knows_that_its_spans_were_evicted(self):
         host = self.recording_host()
-        host.end(host.begin(host.op("work")), OK)
+        host.span(host.op("work"), 1)
         host.finish()
         self.hindstat("latency", "--exact")
         self.hindstat("compact", "--keep", "traces=0")
@@ -222,7 +222,7 @@ class Export(HistoryCase):
 
     def test_flat_tables_need_no_extension(self):
         host = self.record("a")
-        host.end(host.begin(host.op("work"), 2**64 - 1), OK)
+        host.span(host.op("work"), 2**64 - 1)
         host.finish()
         self.hindstat("export", "--flat", "-o", "flat.db")
         flat = self.folder / "flat.db"

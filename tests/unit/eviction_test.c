@@ -140,6 +140,15 @@ static void the_default_ages_are_2_days_14_days_400_days_and_for_good(void **sta
     assert_int_equal(number_in("a.db", "SELECT sum(count) FROM ops"), 9);
 }
 
+/* As recovery does, when a kill has left the file empty. */
+static void a_writer_with_no_cap_of_its_own_sets_the_default(void **state UNUSED)
+{
+    struct hst_store *store = open_writer("a.db", 0);
+    assert_ok(hst_upkeep_all(store, &(struct hst_upkeep_options){0}, &err));
+    hst_store_close(store);
+    assert_int_equal(number_in("a.db", "SELECT max_bytes FROM store_settings"), 4 * HST_GIB);
+}
+
 static void imports_and_open_traces_neither_age_nor_count(void **state UNUSED)
 {
     set_cap(CAP / 3);
@@ -256,6 +265,7 @@ int main(void)
         scratch_test(the_cap_holds_each_tier_has_its_share_and_no_count_is_lost),
         scratch_test(periods_that_fill_the_store_within_a_minute_are_rolled_up_early),
         scratch_test(the_default_ages_are_2_days_14_days_400_days_and_for_good),
+        scratch_test(a_writer_with_no_cap_of_its_own_sets_the_default),
         scratch_test(imports_and_open_traces_neither_age_nor_count),
         scratch_test(an_incident_and_a_death_keep_their_detail_within_their_share),
         scratch_test(names_stacks_and_runs_go_with_the_last_day_that_has_them),
