@@ -2,8 +2,7 @@
 #pragma once
 
 #include "store/model/trace_block.h"
-
-#include <sqlite3.h>
+#include "store/sql/extension.h"
 
 enum column {
     BLOCK_COLUMNS = 8, /* Those that every view starts with. They come from the block's row. */

@@ -16,6 +16,14 @@ struct table {
     const struct hst_catalog *catalog; /* NULL if the blocks are in `db`. */
 };
 
+/* The loadable extension reads its host's connection, and has no SQLite to open stores with. */
+#ifdef HST_LOADABLE
+#define hst_store_open_reader(path, store, err) (*(err) = (struct hst_error){0}, HST_EINVAL)
+#define hst_store_close(store) (void)(store)
+#else
+#define hst_sql_check_store(db, message) SQLITE_OK /* Opening it did that. */
+#endif
+
 static int connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                    sqlite3_vtab **out, char **error)
 {
@@ -156,7 +164,9 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
     struct cursor *cursor = calloc(1, sizeof(*cursor));
     if (!cursor)
         return SQLITE_NOMEM;
-    int rc = table->catalog ? SQLITE_OK : prepare(cursor, table->db);
+    int rc = hst_sql_check_store(table->db, &base->zErrMsg);
+    if (rc == SQLITE_OK && !table->catalog)
+        rc = prepare(cursor, table->db);
     if (rc == SQLITE_OK)
         *out = &cursor->base;
     else
