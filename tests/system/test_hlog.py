@@ -79,6 +79,11 @@ class Importing(HistoryCase):
         self.assertEqual(self.periods(), [(0, 1), (1, 2), (5, 6)])
         self.assertEqual(self.figures(), [("a", "4", "12", "1", "6"), ("b", "2", "9", "4", "5")])
 
+    def test_one_short_interval_does_not_make_a_trend_of_gaps(self):
+        self.add_text(log([line(0, [1]), line(1, [2], length=1.75), line(2.75, [3], length=0.25),
+                           line(3, [4]), line(4, [5])]))
+        self.assertEqual([row["value"] for row in self.report("trend")], list("12345"))
+
     def test_a_period_joins_intervals(self):
         self.add_text(log(line(i, [i]) for i in range(3, 25)), "--period", "10s")
         self.assertEqual(self.periods(), [(3, 10), (10, 20), (20, 25)])

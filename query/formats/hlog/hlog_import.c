@@ -210,14 +210,21 @@ static int64_t last_start_of(const struct log *log, const struct interval *first
     return first->start_ns + hst_subtract(first->end_ns, first->start_ns) / 2;
 }
 
+static int64_t mean_length_ns(const struct interval *all, size_t count)
+{
+    hst_int128 sum_ns = 0;
+    for (size_t i = 0; i < count; i++)
+        sum_ns += hst_subtract(all[i].end_ns, all[i].start_ns);
+    return hst_saturate(sum_ns / count);
+}
+
 static int close_periods(struct log *log)
 {
     hst_array_sort(&log->intervals, compare_starts);
     struct interval *all = log->intervals.items;
     size_t count = log->intervals.count;
     if (count && !hst_option_value(log->import->task, "period"))
-        log->import->period_ns =
-            HST_MAX(hst_subtract(all[count / 2].end_ns, all[count / 2].start_ns), 1);
+        log->import->period_ns = HST_MAX(mean_length_ns(all, count), 1);
     int rc = 0;
     for (size_t first = 0, end = 0; rc == 0 && first < count; first = end) {
         int64_t start_ns = all[first].start_ns;
