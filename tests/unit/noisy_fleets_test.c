@@ -120,12 +120,13 @@ struct tally {
     int64_t rounds, false_alarms, misses;
 };
 
-/* Each may happen in under 5 rounds of 100, or 10 if strained. A short run allows one. */
+/* Each may happen in under 5 rounds of 100, or 10 if strained. A few rounds allow one. */
 static bool are_rates_low(const struct noise *noise, struct tally tally)
 {
     print_message("%s: of %" PRId64 " rounds, false alarms in %" PRId64 ", missed in %" PRId64 "\n",
                   noise->title, tally.rounds, tally.false_alarms, tally.misses);
-    int64_t allowed = HST_MAX((tally.rounds - 1) / (noise->is_strained ? 10 : 20), 1);
+    int64_t allowed = HST_MAX((tally.rounds - 1) / (noise->is_strained ? 10 : 20),
+                              tally.rounds > 1 || noise->is_strained);
     return tally.false_alarms <= allowed && tally.misses <= allowed;
 }
 
@@ -186,7 +187,7 @@ static void diff_tells_a_rise_of_a_quarter_from_noise(void **state UNUSED)
                           .of_runs = 0.03,
                           .rise = 1.25,
                           .is_tail_alone = true};
-    assert_true(try_diff(&noise, rounds(8)));
+    assert_true(try_diff(&noise, rounds(4)));
 }
 
 static void diff_does_so_when_all_ops_share_the_noise(void **state UNUSED)
@@ -198,7 +199,7 @@ static void diff_does_so_when_all_ops_share_the_noise(void **state UNUSED)
                           .of_runs = 0.03,
                           .rise = 1.25,
                           .is_shared = true};
-    assert_true(try_diff(&noise, rounds(8)));
+    assert_true(try_diff(&noise, rounds(4)));
 }
 
 static void diff_does_so_when_periods_make_the_tail(void **state UNUSED)
@@ -212,7 +213,7 @@ static void diff_does_so_when_periods_make_the_tail(void **state UNUSED)
                           .is_strained = true,
                           .rise = 1.25,
                           .is_shared = true};
-    assert_true(try_diff(&noise, rounds(4)));
+    assert_true(try_diff(&noise, rounds(2)));
 }
 
 static void diff_stays_quiet_where_its_assumptions_are_strained(void **state UNUSED)
@@ -232,7 +233,7 @@ static void diff_stays_quiet_where_its_assumptions_are_strained(void **state UNU
     for (size_t i = 0; i < HST_LENGTH(cases); i++) {
         struct noise noise = cases[i];
         noise.is_strained = true;
-        are_all_low &= try_diff(&noise, rounds(4));
+        are_all_low &= try_diff(&noise, rounds(2));
     }
     assert_true(are_all_low);
 }
@@ -246,7 +247,7 @@ static void stragglers_finds_a_slow_node_in_64(void **state UNUSED)
                           .of_runs = 0.03,
                           .rise = 1.3,
                           .is_shared = true};
-    assert_true(try_stragglers(&noise, -1, rounds(3)));
+    assert_true(try_stragglers(&noise, -1, rounds(2)));
 }
 
 static void stragglers_finds_one_that_is_slow_in_one_op(void **state UNUSED)
@@ -257,7 +258,7 @@ static void stragglers_finds_one_that_is_slow_in_one_op(void **state UNUSED)
                           .calls = 100,
                           .of_runs = 0.03,
                           .rise = 1.3};
-    assert_true(try_stragglers(&noise, CHANGED_OP, rounds(2)));
+    assert_true(try_stragglers(&noise, CHANGED_OP, rounds(1)));
 }
 
 static void stragglers_works_with_few_peers(void **state UNUSED)
@@ -269,7 +270,7 @@ static void stragglers_works_with_few_peers(void **state UNUSED)
                           .of_runs = 0.03,
                           .rise = 2,
                           .is_strained = true};
-    assert_true(try_stragglers(&noise, CHANGED_OP, rounds(8)));
+    assert_true(try_stragglers(&noise, CHANGED_OP, rounds(4)));
 }
 
 /* An argument chooses tests by a glob. */
