@@ -123,7 +123,7 @@ static int start_interval(struct reading *reading, int64_t time_ns)
 
 static bool is_in_milliseconds(const struct hst_interval_line *line)
 {
-    return line->unit.length ? line->unit.length == 4 && hst_starts_with(line->unit.at, "msec")
+    return line->unit.length ? line->unit.length == 4 && strncasecmp(line->unit.at, "msec", 4) == 0
                              : line->decimals && (hst_starts_with(line->event.at, "task-clock") ||
                                                   hst_starts_with(line->event.at, "cpu-clock"));
 }
