@@ -7,6 +7,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -20,6 +21,7 @@ SANITIZER = os.environ.get("TEST_SANITIZER", "")
 # `./dev soak` multiplies the rounds of the random tests by this, and gives a new seed.
 SOAK = int(os.environ.get("TEST_SOAK", "1"))
 SEED = int(os.environ.get("TEST_SEED", "1"))
+RUNS_AGAIN = "TEST_RUNS_AGAIN" in os.environ
 
 INHERITED = ("PATH", "HOME", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "LSAN_OPTIONS")
 
@@ -34,6 +36,16 @@ def module(name):
 
 def pick(rows, *columns):
     return [tuple(row[column] for column in columns) for row in rows]
+
+
+def run_again(test, *wrapper):
+    """Runs one test again in a process of its own, inside a command such as `unshare`."""
+    done = subprocess.run([*wrapper, sys.executable, "-B", "-m", "unittest", test.id()],
+                          env={**os.environ, "TEST_RUNS_AGAIN": "1"}, capture_output=True,
+                          text=True)
+    test.assertEqual(done.returncode, 0, done.stderr)
+    if "skipped=" in done.stderr:
+        test.skipTest("it was skipped there")
 
 
 def wait_until(condition, what, seconds=30):

@@ -10,7 +10,6 @@ import mmap
 import os
 import struct
 import subprocess
-import sys
 
 import support
 
@@ -153,13 +152,9 @@ def in_own_mounts(test):
     """Runs the test again where it may mount, and nobody else sees what it mounts."""
     @functools.wraps(test)
     def run(self):
-        if os.environ.get("TEST_HAS_OWN_MOUNTS"):
+        if support.RUNS_AGAIN:
             return test(self)
-        unshare = self.unshare("--mount")
-        done = subprocess.run([*unshare, sys.executable, "-B", "-m", "unittest", self.id()],
-                              env={**os.environ, "TEST_HAS_OWN_MOUNTS": "1"},
-                              capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        return support.run_again(self, *self.unshare("--mount"))
     return run
 
 

@@ -1,15 +1,31 @@
 """Collectors with the recorder on, `attach`, `events`, and system calls as ops."""
 
+import functools
 import os
 import shutil
 import signal
 from pathlib import Path
 
+import support
 from support import HINDSTAT, SANITIZER, Case, driver, pick, wait_until
 
 DRIVER = driver("collectors")
 WATCHPOINT = "mem:0x1000/8:w:u"
 NOBODY = 65534
+
+
+def with_tracefs(test):
+    """Where tracefs is not mounted, runs the test where it is, and nobody else sees that."""
+    mounted = ("unshare", "--mount", "sh", "-c",
+               'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"', "sh")
+
+    @functools.wraps(test)
+    def run(self):
+        if os.path.ismount("/sys/kernel/tracing") or self.run_program(
+                "env", *mounted, "true", status=None).returncode:
+            return test(self)
+        return support.run_again(self, *mounted)
+    return run
 
 
 class PmuCase(Case):
@@ -168,6 +184,7 @@ class Attach(PmuCase):
 
 
 class Run(PmuCase):
+    @with_tracefs
     def test_system_calls_become_ops_with_their_outcomes(self):
         self.need("raw_syscalls:sys_exit")
         self.hindstat("run", "--syscalls", "getppid,fchdir", "--syscalls", "futex", DRIVER, "calls",
@@ -181,6 +198,7 @@ class Run(PmuCase):
             self.assertEqual(self.values("syscalls"), [("309",)])
         self.assertGreaterEqual(int(self.report("latency", "syscall.futex")[0]["max_ns"]), 30e6)
 
+    @with_tracefs
     def test_a_tracepoint_counts_exactly(self):
         self.need("syscalls:sys_enter_getppid")
         self.hindstat("run", "-e", "syscalls:sys_enter_getppi?", DRIVER, "calls",

@@ -44,7 +44,8 @@ class Ops(HostCase):
         self.assertEqual(self.slowest(), expected)
         self.assertEqual(self.sql(
             "SELECT count(*) FROM op_rows JOIN slices USING (tier)"
-            " WHERE tier = 0 AND key = slice AND slow1_at BETWEEN -1e6 AND duration_ns + 1e6"), [(4,)])
+            " WHERE tier = 0 AND key = slice AND slow1_at BETWEEN -1e6 AND duration_ns + 1e6"),
+            [(4,)])
 
     def test_falling_durations_keep_their_order_and_an_id_may_be_zero_or_missing(self):
         host = self.recording_host()
