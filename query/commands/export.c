@@ -12,7 +12,7 @@ enum { FORMATS_MAX = 16 };
 static const struct hst_option options[] = {
     {"format", "FORMAT", "one of those above (default: by the ending of -o)", 0},
     /* Each of the rest is for the formats that name it. */
-    {"by", "K,...", "folded, flamegraph: outermost frames for thread, node or a label", 0},
+    {"by", "K,...", "folded, flamegraph: outermost frames; prometheus: its labels", 0},
     {"base", "SIDE", "folded, flamegraph: compare with K=V[,K=V], or a window FROM..TO", 0},
     {"new", "SIDE", "folded, flamegraph: the side that is compared with --base", 0},
     {"symbols", "PATH", "folded, flamegraph: a binary, a debug file or a folder of them", 0},
@@ -99,12 +99,14 @@ const struct hst_command hst_command_export = {
         "  lanes       JSON: for each track, its spans in order\n"
         "  folded      a line for each sampled stack, with its weight\n"
         "  flamegraph  those stacks as one SVG that can be searched and zoomed\n"
+        "  prometheus  totals, levels and histograms, for node_exporter's textfile collector\n"
         "  sqlite      one sealed store, safe to copy and to read on read-only media\n"
     ,
     .examples =
         "export --since 03:10 --until 03:12 -o trace.json\n"
         "export --format lanes --where run=3fa9 --where class=cube\n"
         "export --base release=2.4.0 --new release=2.4.1 -o flame.svg\n"
+        "export -o /var/lib/prometheus/node-exporter/hindstat.prom\n"
         "export --since 1h --where node=gpu7 --flat -o ticket.db\n"
     ,
     .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT,

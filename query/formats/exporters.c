@@ -7,6 +7,7 @@ extern const struct hst_exporter
     hst_exporter_flamegraph,
     hst_exporter_folded,
     hst_exporter_ftrace,
+    hst_exporter_prometheus,
     hst_exporter_lanes,
     hst_exporter_sqlite;
 
@@ -16,6 +17,7 @@ const struct hst_exporter *const hst_exporters[] = {
     &hst_exporter_lanes,
     &hst_exporter_folded,
     &hst_exporter_flamegraph,
+    &hst_exporter_prometheus,
     &hst_exporter_sqlite,
     NULL,
 };
