@@ -281,3 +281,26 @@ void hst_draw_flame(struct hst_buffer *out, const struct hst_outline *outline,
     hst_buffer_printf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", hst_flame_js);
     hst_buffer_free(&drawing.text);
 }
+
+static const char *weight_of(struct hst_task *task, const struct hst_outline *outline,
+                             enum hst_side_name side)
+{
+    return hst_spelt(&task->arena, hst_integer(outline->frames.items[0].total[side]),
+                     hst_style_of_unit(outline->unit));
+}
+
+const char *hst_flame_subtitle(struct hst_task *task, const struct hst_samples *samples,
+                               const struct hst_outline *outline)
+{
+    struct hst_arena *arena = &task->arena;
+    const struct hst_coverage *coverage = &samples->scans[HST_NEW].coverage;
+    if (outline->compares)
+        return hst_arena_printf(arena, "base: %s (%s); new: %s (%s)", hst_side_text(task, "base"),
+                                weight_of(task, outline, HST_BASE), hst_side_text(task, "new"),
+                                weight_of(task, outline, HST_NEW));
+    return hst_arena_printf(
+        arena, "A total of %s in %s run%s, from %.19s to %.19s", weight_of(task, outline, HST_NEW),
+        hst_spelt(arena, hst_integer(coverage->runs), HST_AMOUNT), hst_plural(coverage->runs),
+        hst_spelt(arena, hst_integer(coverage->start_ns), HST_TIME),
+        hst_spelt(arena, hst_integer(coverage->end_ns), HST_TIME));
+}
