@@ -71,13 +71,13 @@ static int apply_options(struct hst_task *task, enum form form)
 static bool has_data(const struct hst_review *review)
 {
     return review->extents[HST_NEW].runs ||
-           (!review->task->filter.patterns.count && !review->tables[HST_REVIEW_DEATHS].has_no_data);
+           (!review->task->filter.patterns.count && review->has_runs);
 }
 
 static void note_coverage(struct hst_review *review)
 {
     const struct hst_result *notes = &review->tables[HST_REVIEW_NOTES].result;
-    for (size_t row = 0; row < hst_result_rows(notes); row++)
+    for (size_t row = review->notes_told; row < hst_result_rows(notes); row++)
         if (hst_value_is(notes, row, "topic", hst_review_names[HST_REVIEW_COVERAGE]))
             hst_note(review->task, "%s", hst_value_in(notes, row, "note").text);
 }

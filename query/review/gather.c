@@ -1,8 +1,7 @@
 #include "query/review/review.h"
 
-#include "query/reports/postmortem/inquest.h"
-#include "query/stores.h"
 #include "store/base/calendar.h"
+#include "store/base/text.h"
 
 const char *const hst_review_names[HST_REVIEW_TOPICS] = {
     "regressions", "improvements", "stragglers", "deaths",   "incidents",
@@ -17,7 +16,7 @@ static int ask(struct hst_review *review, enum hst_review_topic topic,
     return hst_review_ask(review, filter, words, hst_review_names[topic], &review->tables[topic]);
 }
 
-static void note(struct hst_review *review, enum hst_review_topic topic, const char *text)
+void hst_review_note(struct hst_review *review, enum hst_review_topic topic, const char *text)
 {
     hst_put(&review->tables[HST_REVIEW_NOTES].result, hst_text(hst_review_names[topic]),
             hst_text(text));
@@ -48,8 +47,8 @@ static int find_changes(struct hst_review *review, struct hst_review_table *chan
     bool has_previous = review->extents[HST_BASE].runs;
     if (!has_previous) { /* It then only declares its columns. */
         both.until_ns = both.since_ns;
-        note(review, HST_REVIEW_REGRESSIONS,
-             "no data: there is no previous window to compare with");
+        hst_review_note(review, HST_REVIEW_REGRESSIONS,
+                        "no data: there is no previous window to compare with");
     }
     int rc = hst_review_ask(
         review, &both, WORDS("diff", "--base", sides[HST_BASE], "--new", sides[HST_NEW]),
@@ -103,49 +102,13 @@ static int compare_windows(struct hst_review *review, size_t which,
                   : hst_result_sort(&table->result, comparisons[which].order, &review->task->err);
 }
 
-static void put_if_dead(struct hst_task *task, const struct hst_stored_run *stored,
-                        struct hst_result *deaths)
+static int find_incidents(struct hst_review *review)
 {
-    const struct hst_run *run = &stored->run;
-    enum hst_run_state state = hst_state_now(task, stored);
-    bool has_failed = state == HST_EXITED && run->ending.exit_status.value;
-    if ((state != HST_DIED && state != HST_UNKNOWN && !has_failed) ||
-        !hst_filter_holds_time(&task->filter, stored->end_ns))
-        return;
-    hst_put(
-        deaths, hst_integer(stored->end_ns), hst_text(run->node), hst_integer(run->pid),
-        hst_text(run->program), hst_result_labels(deaths, run->labels),
-        hst_text(hst_run_state_names[state]),
-        hst_text(state == HST_UNKNOWN ? "fell silent" : hst_cause_of(&run->ending, &task->arena)),
-        hst_integer(hst_subtract(stored->end_ns, run->start_ns)), hst_text(run->id));
-}
-
-static int find_deaths(struct hst_review *review)
-{
-    static const struct hst_column columns[] = {{.name = "time", HST_TIME},
-                                                {.name = "node"},
-                                                {.name = "pid"},
-                                                {.name = "program"},
-                                                {"labels", .is_optional = true},
-                                                {.name = "state"},
-                                                {.name = "cause"},
-                                                {.name = "lived_ns", HST_DURATION},
-                                                {.name = "run"},
-                                                {0}};
-    struct hst_task *task = review->task;
-    struct hst_review_table *table = &review->tables[HST_REVIEW_DEATHS];
-    hst_result_add_columns(&table->result, columns);
-    table->has_no_data = true;
-    hst_array_each (stored, &task->catalog.runs) {
-        if (!hst_run_passes(task, *stored))
-            continue;
-        table->has_no_data = false;
-        put_if_dead(task, *stored, &table->result);
-    }
-    if (table->has_no_data)
-        note(review, HST_REVIEW_DEATHS, "no data: no run passes the conditions");
-    int rc = hst_result_status(&table->result, &task->err);
-    return rc < 0 ? rc : hst_result_sort(&table->result, "time,node,pid", &task->err);
+    int rc = ask(review, HST_REVIEW_INCIDENTS, &review->of_runs, WORDS("incidents"));
+    review->tables[HST_REVIEW_INCIDENTS].has_no_data |=
+        review->tables[HST_REVIEW_DEATHS].has_no_data &&
+        !hst_result_rows(&review->tables[HST_REVIEW_INCIDENTS].result);
+    return rc;
 }
 
 static int find_stragglers(struct hst_review *review)
@@ -156,15 +119,28 @@ static int find_stragglers(struct hst_review *review)
     return rc == HST_EINVAL ? hst_fail_in(&review->task->err, "stragglers") : rc;
 }
 
+/* The reader must know of a store that was left out, or of a name that matched nothing. */
+static void note_openings(struct hst_review *review)
+{
+    struct hst_task *task = review->task;
+    char *rest = hst_arena_text(&task->arena, hst_buffer_text(&task->notes));
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        bool is_plain = hst_starts_with(line, "warning: ") || hst_starts_with(line, "recovered ");
+        hst_review_note(review, HST_REVIEW_COVERAGE,
+                        is_plain ? line : hst_arena_printf(&task->arena, "warning: %s", line) ?: "");
+    }
+    review->notes_told = hst_result_rows(&review->tables[HST_REVIEW_NOTES].result);
+}
+
 int hst_review_gather(struct hst_review *review)
 {
     static const struct hst_column of_notes[] = {{.name = "topic"}, {.name = "note"}, {0}};
     hst_result_add_columns(&review->tables[HST_REVIEW_NOTES].result, of_notes);
+    note_openings(review);
     struct hst_review_table changes = {0};
     int rc;
     if ((rc = hst_review_cover(review)) < 0 || (rc = find_stragglers(review)) < 0 ||
-        (rc = find_deaths(review)) < 0 ||
-        (rc = ask(review, HST_REVIEW_INCIDENTS, &review->of_runs, WORDS("incidents"))) < 0)
+        (rc = hst_review_find_deaths(review)) < 0 || (rc = find_incidents(review)) < 0)
         return rc;
     rc = find_changes(review, &changes);
     for (size_t i = 0; rc == 0 && i < HST_LENGTH(comparisons); i++)

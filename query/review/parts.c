@@ -47,13 +47,23 @@ static bool is_known(const struct hst_result *notes, const char *topic, const ch
     return hst_glob_matches("*covers * period* of * run*, from *", note);
 }
 
+/* Advice to try --by is about the part's command, which the reader did not run. */
+static const char *name_command(struct hst_task *part, const char *note)
+{
+    const char *option = strstr(note, "`--by ");
+    return option ? hst_arena_printf(&part->arena, "%.*s`hindstat %s %s", (int)(option - note),
+                                     note, part->command->name, option + 1)
+                        ?: ""
+                  : note;
+}
+
 void hst_review_take_notes(struct hst_review *review, struct hst_task *part, const char *topic)
 {
     struct hst_result *notes = &review->tables[HST_REVIEW_NOTES].result;
     char *rest = hst_arena_text(&part->arena, hst_buffer_text(&part->notes));
     for (char *note; (note = strsep(&rest, "\n"));)
         if (*(note = hst_trim(note)) && !is_known(notes, topic, note))
-            hst_put(notes, hst_text(topic), hst_text(note));
+            hst_put(notes, hst_text(topic), hst_text(name_command(part, note)));
     part->notes.size = 0;
 }
 

@@ -45,14 +45,19 @@ struct hst_review {
     struct hst_filter windows[HST_SIDES]; /* HST_BASE is the previous one. */
     struct hst_filter of_runs; /* The new window, with nothing that chooses among series. */
     struct hst_review_extent extents[HST_SIDES];
+    bool has_runs; /* In the new window, with or without ops and counters. */
     struct hst_review_table tables[HST_REVIEW_TOPICS];
+    size_t notes_told; /* The first notes are those that the task has too. */
 };
 
 /* windows.c: on open stores, fills `windows` and `of_runs`. */
 int hst_review_choose_windows(struct hst_review *review);
 /* gather.c: fills the rest. */
 int hst_review_gather(struct hst_review *review);
+void hst_review_note(struct hst_review *review, enum hst_review_topic topic, const char *text);
 void hst_review_free(struct hst_review *review);
+/* deaths.c */
+int hst_review_find_deaths(struct hst_review *review);
 /* coverage.c */
 int hst_review_cover(struct hst_review *review);
 int64_t hst_review_elapsed_ns(const struct hst_review *review, enum hst_side_name side);

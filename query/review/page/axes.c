@@ -45,7 +45,8 @@ static void add_round_ticks(struct hst_log_axis *axis, size_t most)
 struct hst_log_axis hst_log_axis(double low_ns, double high_ns, double from, double to,
                                  size_t most_ticks)
 {
-    struct hst_log_axis axis = {log10(fmax(low_ns, 1)), log10(fmax(high_ns, 1)), .from = from, .to = to};
+    struct hst_log_axis axis = {log10(fmax(low_ns, 1)), log10(fmax(high_ns, 1)), .from = from,
+                                .to = to};
     double margin = fmax((axis.high - axis.low) * 0.04, 0.1 - (axis.high - axis.low) / 2);
     axis.low -= margin;
     axis.high += margin;

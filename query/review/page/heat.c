@@ -2,7 +2,7 @@
  * Heat maps of durations.
  *
  * (1) A band is whole buckets of the histogram, so its count is exact.
- * (2) Shades follow the logarithm of the count, and one call is enough to show.
+ * (2) Shades follow a root of the count, and one call is enough to show.
  */
 #include "query/review/page/plots.h"
 
@@ -79,9 +79,9 @@ static void shade(struct shading *shading, double calls, double most, struct box
 {
     if (calls < 1)
         return;
-    long level = lround(log(calls + 1) / log(most + 1) * SHADES) - 1;
-    hst_buffer_printf(&shading->paths[HST_MAX(level, 0)], "M%.1f %.1fH%.1fV%.1fH%.1fz", box.left,
-                      box.top, box.right, box.bottom, box.left);
+    long level = lround(pow(calls / most, 0.4) * (SHADES - 1));
+    hst_buffer_printf(&shading->paths[level], "M%.1f %.1fH%.1fV%.1fH%.1fz", box.left, box.top,
+                      box.right, box.bottom, box.left);
 }
 
 static void add_shading(struct hst_buffer *out, struct shading *shading)

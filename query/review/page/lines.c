@@ -76,7 +76,7 @@ static void add_marks(struct hst_buffer *out, const struct hst_timing *timing)
 {
     hst_array_each (mark, &timing->marks) {
         double x = hst_time_place(&timing->chart, timing->chart.starts_ns.items[mark->bucket]);
-        hst_buffer_printf(out, "<path class=mark d=\"M%.1f %dV%dl-3-5h6z\"><title>", x,
+        hst_buffer_printf(out, "<path class=mark d=\"M%.1f %dV%dl-3-5h6l-3 5z\"><title>", x,
                           HST_PLOT_BOTTOM, HST_PLOT_TOP);
         hst_markup_add_text(out, mark->text);
         hst_buffer_add_text(out, "</title></path>\n");
@@ -108,9 +108,9 @@ void hst_plot_percentiles(struct hst_buffer *out, const struct hst_plotted_op *o
 /* Each further nine takes the same room: 1 is p90, 2 is p99. */
 enum { NINES = 4, STEPS_A_NINE = 20 };
 
-static double nines_place(double nines)
+static double nines_place(double nines, int shown)
 {
-    return HST_PLOT_LEFT + (HST_PLOT_RIGHT - HST_PLOT_LEFT - 12) * nines / NINES;
+    return HST_PLOT_LEFT + (HST_PLOT_RIGHT - HST_PLOT_LEFT - 12) * nines / shown;
 }
 
 static double percent_at(double nines)
@@ -120,13 +120,13 @@ static double percent_at(double nines)
 
 /* It ends at the slowest call, beyond which there is nothing to know. */
 static void add_tail(struct hst_buffer *out, const struct hst_histogram *timed,
-                     const struct hst_log_axis *axis, const char *class)
+                     const struct hst_log_axis *axis, int shown, const char *class)
 {
-    double most = fmin(log10((double)timed->count + 0.5), NINES);
+    double most = fmin(log10((double)timed->count + 0.5), shown);
     hst_buffer_printf(out, "<path class=\"line %s\" d=\"", class);
     for (int step = 0; step < most * STEPS_A_NINE + 1; step++) {
         double nines = fmin((double)step / STEPS_A_NINE, most);
-        hst_buffer_printf(out, "%c%.1f %.1f", step ? 'L' : 'M', nines_place(nines),
+        hst_buffer_printf(out, "%c%.1f %.1f", step ? 'L' : 'M', nines_place(nines, shown),
                           hst_axis_place(axis, percentile_of(timed, percent_at(nines))));
     }
     hst_buffer_add_text(out, "\"/>\n");
@@ -134,22 +134,23 @@ static void add_tail(struct hst_buffer *out, const struct hst_histogram *timed,
 
 void hst_plot_tail(struct hst_buffer *out, const struct hst_plotted_op *op)
 {
-    static const double ticks[] = {50, 90, 99, 99.9, 99.99};
+    static const double ticks[NINES + 1] = {50, 90, 99, 99.9, 99.99};
     const struct hst_histogram *now = op->windows[HST_NEW];
     const struct hst_histogram *before = op->windows[HST_BASE];
     const struct hst_histogram *other = before ?: now;
+    int shown = (int)fmin(ceil(log10((double)HST_MAX(now->count, other->count) + 0.5)), NINES);
     struct hst_log_axis axis = hst_panel_open(
         out,
         before ? "By percentile <i class=now>this window</i> <i class=then>previous</i>"
                : "By percentile",
         (double)HST_MIN(now->min, other->min),
-        fmax(percentile_of(now, percent_at(NINES)), percentile_of(other, percent_at(NINES))));
+        fmax(percentile_of(now, percent_at(shown)), percentile_of(other, percent_at(shown))));
     if (before)
-        add_tail(out, before, &axis, "then");
-    add_tail(out, now, &axis, "now");
-    for (size_t i = 0; i < HST_LENGTH(ticks); i++) {
+        add_tail(out, before, &axis, shown, "then");
+    add_tail(out, now, &axis, shown, "now");
+    for (int i = 0; i <= shown; i++) {
         char label[16];
-        double x = nines_place(log10(100 / (100 - ticks[i])));
+        double x = nines_place(log10(100 / (100 - ticks[i])), shown);
         snprintf(label, sizeof(label), "p%g", ticks[i]);
         hst_panel_tick(out, x, label);
         open_tip(out, x - 20, x + 20);

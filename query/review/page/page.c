@@ -45,12 +45,11 @@ static void add_note(struct page *page, const char *note)
     hst_buffer_add_text(&page->body, ".</p>\n");
 }
 
-static void open_section(struct page *page, const char *id, const char *title, const char *lead)
+static void open_section(struct page *page, const char *id, const char *title, bool is_empty)
 {
     hst_buffer_printf(&page->links, "<a href=\"#%s\">%s</a>\n", id, title);
-    hst_buffer_printf(&page->body, "<section id=%s>\n<h2>%s</h2>\n", id, title);
-    if (lead)
-        hst_buffer_printf(&page->body, "<p class=lead>%s</p>\n", lead);
+    hst_buffer_printf(&page->body, "<section id=%s%s>\n<h2>%s</h2>\n", id,
+                      is_empty ? " class=empty" : "", title);
 }
 
 static void add_notes(struct page *page, const char *topic)
@@ -69,12 +68,13 @@ static void close_section(struct page *page, const char *id)
 
 static const struct {
     const char *title, *lead;
-    const char *none; /* Said where a search found nothing. */
+    const char *of_changes; /* Follows the lead where there is a previous window. */
+    const char *none;       /* Said where a search found nothing. */
 } sections[HST_REVIEW_TOPICS] = {
-    [HST_REVIEW_REGRESSIONS] = {"Regressions",
-                                "Largest first. Each is more than the variation between periods "
-                                "and runs explains.",
-                                "No op is clearly worse than in the previous window."},
+    [HST_REVIEW_REGRESSIONS] =
+        {"Regressions",
+         "Largest first. Each is more than the variation between periods and runs explains.",
+         .none = "No op is clearly worse than in the previous window."},
     [HST_REVIEW_IMPROVEMENTS] = {"Improvements"},
     [HST_REVIEW_STRAGGLERS] = {"Stragglers",
                                "Those that fell silent, or did worse than their peers at the same "
@@ -82,16 +82,16 @@ static const struct {
     [HST_REVIEW_DEATHS] = {"Deaths",
                            "Runs that were killed, failed or fell silent. <code>hindstat "
                            "postmortem --where run=ID</code> shows what one was doing.",
-                           "No run died."},
+                           .none = "No run is known to have died."},
     [HST_REVIEW_INCIDENTS] = {"Incidents", "Stalls, triggers and calls that were too slow."},
-    [HST_REVIEW_LATENCY] = {"Latency",
-                            "Timed calls, by their total time. A change is marked ▲ or ▼ "
-                            "only where it is more than noise."},
+    [HST_REVIEW_LATENCY] = {"Latency", "Timed calls, by their total time.",
+                            "A change is marked ▲ or ▼ only where it is clearly more than noise."},
     [HST_REVIEW_FAILURES] = {"Failures", "Calls by outcome. Only fail and timeout are failures."},
-    [HST_REVIEW_DELTAS] = {"Counters", "What each gained. The change is that of its rate, over the "
-                                       "time in which it was recorded."},
-    [HST_REVIEW_COVERAGE] = {"Coverage", "The time for which each node has ops or counters stored, "
-                                         "least first."},
+    [HST_REVIEW_DELTAS] =
+        {"Counters", "What each gained.",
+         "The change is that of its rate, over the time in which it was recorded."},
+    [HST_REVIEW_COVERAGE] =
+        {"Coverage", "The time for which each node has ops or counters stored, least first."},
 };
 
 static void open_table(struct page *page, enum hst_review_topic topic,
@@ -99,8 +99,11 @@ static void open_table(struct page *page, enum hst_review_topic topic,
 {
     struct hst_review *review = page->review;
     bool has_rows = hst_result_rows(rows);
-    open_section(page, hst_review_names[topic], sections[topic].title,
-                 has_rows ? sections[topic].lead : NULL);
+    open_section(page, hst_review_names[topic], sections[topic].title, !has_rows);
+    bool compares = review->extents[HST_BASE].runs && sections[topic].of_changes;
+    if (has_rows && sections[topic].lead)
+        hst_buffer_printf(&page->body, "<p class=lead>%s %s</p>\n", sections[topic].lead,
+                          compares ? sections[topic].of_changes : "");
     hst_page_table(&page->body, rows, &review->task->dialect);
     if (!has_rows && !review->tables[topic].has_no_data && sections[topic].none)
         hst_buffer_printf(&page->body, "<p class=note>%s</p>\n", sections[topic].none);
@@ -146,7 +149,7 @@ static void add_failures(struct page *page)
 static void add_drawing(struct page *page, const char *id, const char *title,
                         const struct hst_buffer *drawing)
 {
-    open_section(page, id, title, NULL);
+    open_section(page, id, title, !drawing->size);
     hst_buffer_add(&page->body, drawing->data, drawing->size);
     page->body.failed |= drawing->failed;
     close_section(page, id);
@@ -212,7 +215,7 @@ static void assemble(struct page *page, struct hst_buffer *out)
                         "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>");
     hst_markup_add_text(out, hst_page_title(review));
     hst_buffer_printf(out, ", %s</title>\n<style>\n%s</style>\n</head>\n<body>\n",
-                      hst_page_window(review, HST_NEW), hst_review_css);
+                      hst_page_time(review), hst_review_css);
     hst_page_summary(out, review);
     hst_buffer_printf(out, "<nav>\n%s</nav>\n<main>\n", hst_buffer_text(&page->links));
     hst_buffer_add(out, page->body.data, page->body.size);

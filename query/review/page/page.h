@@ -23,7 +23,8 @@ void hst_page_summary(struct hst_buffer *out, struct hst_review *review);
 /* charts.c: appends nothing if no op was timed. */
 int hst_page_charts(struct hst_buffer *out, struct hst_review *review);
 
-const char *hst_page_window(struct hst_review *review, enum hst_side_name side);
+/* summary.c: the time that the page is about, in words that need no escaping. */
+const char *hst_page_time(struct hst_review *review);
 
 static inline const char *hst_page_title(const struct hst_review *review)
 {

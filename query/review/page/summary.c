@@ -3,6 +3,7 @@
 #include "query/statistics/stat.h"
 #include "store/base/calendar.h"
 #include "store/base/map.h"
+#include "store/base/text.h"
 
 #include <time.h>
 
@@ -39,7 +40,7 @@ static struct tile findings(struct hst_review *review, const char *title,
                             enum hst_review_topic topic, size_t count)
 {
     if (review->tables[topic].has_no_data)
-        return (struct tile){title, topic, UNKNOWN, "–", "nothing to go by"};
+        return (struct tile){title, topic, UNKNOWN, "–", "not known"};
     return (struct tile){title, topic, count ? BAD : FINE, amount(review, count), "none found"};
 }
 
@@ -180,7 +181,7 @@ static struct hst_short_text spell_local(int64_t ns, const char *format)
 }
 
 /* Whole days go by the first and the last of them. */
-const char *hst_page_window(struct hst_review *review, enum hst_side_name side)
+static const char *spell_window(struct hst_review *review, enum hst_side_name side)
 {
     int64_t since_ns = review->windows[side].since_ns;
     int64_t until_ns = review->windows[side].until_ns;
@@ -191,7 +192,66 @@ const char *hst_page_window(struct hst_review *review, enum hst_side_name side)
     struct hst_short_text last = spell_local(until_ns - 1, "%a %-d %b %Y");
     if (hst_time_bucket(until_ns - 1, HST_DAY) == since_ns)
         return TEXT(review, "%s", last.text);
-    return TEXT(review, "%s to %s", spell_local(since_ns, "%a %-d %b").text, last.text);
+    bool is_one_year = hst_ends_with(last.text, spell_local(since_ns, "%Y").text);
+    return TEXT(review, "%s to %s",
+                spell_local(since_ns, is_one_year ? "%a %-d %b" : "%a %-d %b %Y").text, last.text);
+}
+
+static bool was_asked_for_window(const struct hst_task *task)
+{
+    return hst_option_value(task, "since") || hst_option_value(task, "until");
+}
+
+/* One trace, or one trial run, is not a week. */
+static bool is_one_recording(const struct hst_review *review)
+{
+    const struct hst_review_extent *extent = &review->extents[HST_NEW];
+    return !was_asked_for_window(review->task) && !review->extents[HST_BASE].runs && extent->runs &&
+           hst_subtract(extent->end_ns, extent->start_ns) < HST_DAY;
+}
+
+const char *hst_page_time(struct hst_review *review)
+{
+    if (!is_one_recording(review))
+        return spell_window(review, HST_NEW);
+    const struct hst_review_extent *extent = &review->extents[HST_NEW];
+    return TEXT(review, "%s from %s",
+                hst_format_duration((double)(extent->end_ns - extent->start_ns)).text,
+                spell_local(extent->start_ns, "%H:%M:%S on %a %-d %b %Y").text);
+}
+
+static void add_times(struct hst_buffer *out, struct hst_review *review)
+{
+    hst_buffer_printf(out, "<p><strong>%s</strong>", hst_page_time(review));
+    if (review->extents[HST_BASE].runs)
+        hst_buffer_printf(out, ", against %s.", spell_window(review, HST_BASE));
+    else if (is_one_recording(review))
+        hst_buffer_add_text(out, ", with no previous week to compare with.");
+    else
+        hst_buffer_printf(out, ". Nothing is stored for %s.", spell_window(review, HST_BASE));
+    struct hst_short_text zone = spell_local(review->windows[HST_NEW].until_ns - 1, "%z");
+    if (strcmp(zone.text, "+0000") == 0)
+        hst_buffer_add_text(out, " Times are in UTC.</p>\n");
+    else
+        hst_buffer_printf(out, " Times are in UTC%.3s:%s.</p>\n", zone.text, zone.text + 3);
+}
+
+static void add_warnings(struct hst_buffer *out, struct hst_review *review)
+{
+    const struct hst_task *task = review->task;
+    const struct hst_result *notes = &review->tables[HST_REVIEW_NOTES].result;
+    if (!was_asked_for_window(task) && !is_one_recording(review) &&
+        hst_subtract(task->now_ns, review->windows[HST_NEW].until_ns) > HST_DAY)
+        hst_buffer_add_text(out, "<p class=warning>Nothing later is stored.</p>\n");
+    size_t count = 0;
+    for (size_t row = 0; row < hst_result_rows(notes); row++)
+        count += hst_value_is(notes, row, "topic", hst_review_names[HST_REVIEW_COVERAGE]) &&
+                 hst_starts_with(hst_value_in(notes, row, "note").text, "warning: ");
+    if (count)
+        hst_buffer_printf(out,
+                          "<p class=warning>See <a href=\"#coverage\">%s</a> about what the "
+                          "figures rest on.</p>\n",
+                          counted(review, count, "warning"));
 }
 
 static void add_choices(struct hst_buffer *out, struct hst_review *review)
@@ -215,20 +275,11 @@ static void add_choices(struct hst_buffer *out, struct hst_review *review)
 
 void hst_page_summary(struct hst_buffer *out, struct hst_review *review)
 {
-    struct hst_task *task = review->task;
-    bool has_previous = review->extents[HST_BASE].runs;
     hst_buffer_add_text(out, "<header>\n");
     hst_page_element(out, "h1", hst_page_title(review));
-    hst_buffer_add_text(out, "<p>");
-    hst_page_element(out, "strong", hst_page_window(review, HST_NEW));
-    hst_buffer_printf(out, has_previous ? ", against %s." : ". Nothing is stored for %s.",
-                      hst_page_window(review, HST_BASE));
-    hst_buffer_printf(out, " Times are in %s.</p>\n",
-                      spell_local(review->windows[HST_NEW].until_ns - 1, "UTC%z").text);
+    add_times(out, review);
     add_choices(out, review);
-    if (!hst_option_value(task, "since") && !hst_option_value(task, "until") &&
-        hst_subtract(task->now_ns, review->windows[HST_NEW].until_ns) > HST_DAY)
-        hst_buffer_add_text(out, "<p class=warning>Nothing later is stored.</p>\n");
+    add_warnings(out, review);
     hst_buffer_add_text(out, "</header>\n<div class=tiles>\n");
     add_tile(out, of_regressions(review));
     add_tile(out, of_stragglers(review));

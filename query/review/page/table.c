@@ -4,7 +4,7 @@
 #include "query/output/layout.h"
 #include "store/base/text.h"
 
-enum { ROWS_MAX = 10000, ROWS_AT_FIRST = 15 /* As in review.css. */ };
+enum { FEW_COLUMNS = 4, ROWS_MAX = 10000, ROWS_AT_FIRST = 15 /* As in review.css. */ };
 
 /* "p99_change_ratio" goes with "p99_verdict", and "change_ratio" with "verdict". */
 static const char *verdict_on(const struct hst_result *result, size_t row, const char *column)
@@ -113,8 +113,9 @@ void hst_page_table(struct hst_buffer *out, const struct hst_result *result,
     struct hst_layout layout = {result, .dialect = dialect};
     bool had_room = hst_layout_choose(&layout);
     leave_out_verdict(&layout);
-    hst_buffer_printf(out, "<div class=\"table%s\"><div class=scroll><table>\n",
-                      rows > ROWS_AT_FIRST ? " brief" : "");
+    hst_buffer_printf(out, "<div class=\"table%s%s\"><div class=scroll><table>\n",
+                      rows > ROWS_AT_FIRST ? " brief" : "",
+                      layout.columns.count <= FEW_COLUMNS ? " narrow" : "");
     add_headings(out, &layout);
     hst_buffer_add_text(out, "<tbody>\n");
     for (size_t row = 0; row < HST_MIN(rows, ROWS_MAX); row++)
