@@ -9,6 +9,7 @@ project(hindstat VERSION ${version} LANGUAGES C
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" stands_alone)
 option(HINDSTAT_TOOLS "Build the CLI, the adapters, the SQLite extension and the examples"
        ${stands_alone})
+option(HINDSTAT_PYTHON "Build the Python module if Python's headers are found" ${stands_alone})
 option(HINDSTAT_INSTALL "Install the library, its headers and its CMake package" ${stands_alone})
 option(HINDSTAT_TESTS "Build the tests and the benchmark (needs cmocka and Python 3)" OFF)
 option(HINDSTAT_WERROR "Treat warnings as errors" OFF)

@@ -26,6 +26,9 @@ target_link_options(hindstat PRIVATE
 if(HINDSTAT_TOOLS)
     add_subdirectory(adapters)
 endif()
+if(HINDSTAT_PYTHON)
+    add_subdirectory(adapters/python)
+endif()
 
 # The names of system calls come from the C library's headers, so they fit the target.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

@@ -53,6 +53,7 @@ __attribute__((used)) const struct hst_services hst_services = {
     .end = hst_activity_end,
     .dropped = hst_activity_dropped,
     .kinds = hst_activity_kinds,
+    .calls = &hst_calls,
 };
 
 #define TEXT_OF(value) #value

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "recorder/calls.h"
+
 #include <hindstat/activity.h>
 #include <stdbool.h>
 
@@ -28,6 +30,8 @@ struct hst_services {
     void (*end)(struct hst_activity *activity);
     void (*dropped)(uint64_t records);
     uint32_t (*kinds)(void);
+
+    const struct hst_calls *calls;
 };
 
 /* Calls what add_drain was given. */

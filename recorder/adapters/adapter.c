@@ -59,20 +59,24 @@ static void load_recorder(void)
         (void)dlopen(LIBRARY_FILE, RTLD_NOW | RTLD_LOCAL);
 }
 
-/*
- * No lock is held here: a library's constructor may call in while another thread waits in dlopen.
- * Threads that race find the same recorder, and it starts once.
- */
-bool hst_adapter_connect(void)
+/* No lock is held here: a library's constructor may call in while another thread is in dlopen. */
+const struct hst_services *hst_adapter_find(void)
 {
-    if (__atomic_load_n(&hst_recorder, __ATOMIC_ACQUIRE))
-        return true;
-    int saved_errno = errno;
     const struct hst_services *found = NULL;
     if (!dl_iterate_phdr(look_for_recorder, &found)) {
         load_recorder();
         dl_iterate_phdr(look_for_recorder, &found);
     }
+    return found;
+}
+
+/* Threads that race find the same recorder, and it starts once. */
+bool hst_adapter_connect(void)
+{
+    if (__atomic_load_n(&hst_recorder, __ATOMIC_ACQUIRE))
+        return true;
+    int saved_errno = errno;
+    const struct hst_services *found = hst_adapter_find();
     bool is_recording = found && found->start();
     const struct hst_services *none = NULL;
     if (is_recording)

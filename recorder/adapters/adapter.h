@@ -17,6 +17,8 @@
 /* Good once hst_adapter_connect has returned true. */
 extern const struct hst_services *hst_recorder;
 
+/* Finds the recorder, and starts nothing. NULL, with the reason in dlerror, if there is none. */
+const struct hst_services *hst_adapter_find(void);
 /* Finds the recorder, and has it start a run if none is on. After one success it does no more. */
 bool hst_adapter_connect(void);
 

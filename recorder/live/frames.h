@@ -9,6 +9,8 @@ uint64_t hst_frame_open(struct hst_thread *thread, const struct hst_call *call, 
 void hst_frame_close(const struct hst_thread *thread, uint64_t place, uint64_t start,
                      bool is_async);
 
+hst_async hst_async_begin_without_id(hst_op *op);
+
 static inline uint32_t hst_frame_op(uint64_t place)
 {
     return (uint16_t)place;

@@ -192,10 +192,15 @@ static void *get_handle(enum hst_series_type type, enum hst_op_kind kind, const 
     return (void *)index;
 }
 
+bool hst_is_overflow(const void *handle)
+{
+    return hst_index_of(handle) == OVERFLOW_INDEX;
+}
+
 /* Takes the lock, unless the handle is not one that its holder may change. */
 static struct hst_entry *lock_entry(enum hst_series_type type, const void *handle)
 {
-    if (hst_index_of(handle) == OVERFLOW_INDEX || !hst_live_lock())
+    if (hst_is_overflow(handle) || !hst_live_lock())
         return NULL;
     struct hst_entry *entry = hst_registry_entry(type, hst_index_of(handle));
     if (entry && entry->handles)

@@ -37,6 +37,9 @@ static inline uint32_t hst_index_of(const void *handle)
     return (uint32_t)(uintptr_t)handle;
 }
 
+/* Whether a series was refused, and its handle is that of the overflow series. */
+bool hst_is_overflow(const void *handle);
+
 /* As hst_op_get. Ops of two kinds are two series, even with one name. */
 hst_op *hst_op_get_of_kind(enum hst_op_kind kind, const char *name, const char *labels);
 

@@ -15,7 +15,7 @@
 
 /* The words of the opaque values. PLACE is the op, with the depth or the async slot above it. */
 enum { PLACE, START, ID };
-enum { PLACE_SHIFT = 32, ASYNC_PROBES = 64 };
+enum { PLACE_SHIFT = 32, ASYNC_LACKS_ID = 1 << 16, ASYNC_PROBES = 64 };
 
 static inline hst_span push_frame(const struct hst_thread *thread, uint32_t op, uint64_t id,
                                   bool has_id, uint64_t start)
@@ -198,16 +198,26 @@ static void free_async_slot(const struct hst_thread *thread, uint64_t slot, uint
     }
 }
 
-hst_async hst_async_begin(hst_op *op, uint64_t id)
+static inline hst_async begin_async(hst_op *op, uint64_t id, bool has_id)
 {
     struct hst_thread *thread = hst_op_open(hst_index_of(op));
     if (!thread)
         return (hst_async){{0}};
     uint32_t slot = claim_async_slot(thread, hst_index_of(op));
     uint64_t start = hst_now();
-    show_async(thread, slot, id, true, start);
-    return (hst_async){
-        {[PLACE] = (uint64_t)slot << PLACE_SHIFT | hst_index_of(op), [START] = start, [ID] = id}};
+    show_async(thread, slot, id, has_id, start);
+    uint64_t place = (uint64_t)slot << PLACE_SHIFT | (has_id ? 0 : ASYNC_LACKS_ID);
+    return (hst_async){{[PLACE] = place | hst_index_of(op), [START] = start, [ID] = id}};
+}
+
+hst_async hst_async_begin(hst_op *op, uint64_t id)
+{
+    return begin_async(op, id, true);
+}
+
+hst_async hst_async_begin_without_id(hst_op *op)
+{
+    return begin_async(op, 0, false);
 }
 
 void hst_async_end(hst_async span, enum hst_outcome outcome)
@@ -218,7 +228,7 @@ void hst_async_end(hst_async span, enum hst_outcome outcome)
     struct hst_call call =
         call_of(span.opaque[PLACE], start, hst_now(), hst_known_outcome(outcome));
     call.id = span.opaque[ID];
-    call.has_id = true;
+    call.has_id = !(span.opaque[PLACE] & ASYNC_LACKS_ID);
     const struct hst_thread *thread = open_for_spans(call.op);
     if (!thread || start < thread->run_start)
         return;

@@ -16,14 +16,6 @@ struct table {
     const struct hst_catalog *catalog; /* NULL if the blocks are in `db`. */
 };
 
-/* The loadable extension reads its host's connection, and has no SQLite to open stores with. */
-#ifdef HST_LOADABLE
-#define hst_store_open_reader(path, store, err) (*(err) = (struct hst_error){0}, HST_EINVAL)
-#define hst_store_close(store) (void)(store)
-#else
-#define hst_sql_check_store(db, message) SQLITE_OK /* Opening it did that. */
-#endif
-
 static int connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                    sqlite3_vtab **out, char **error)
 {
@@ -88,7 +80,9 @@ static void leave_store(struct cursor *cursor)
     sqlite3_finalize(cursor->open_spans);
     sqlite3_finalize(cursor->series.row);
     sqlite3_finalize(cursor->track.row);
+#ifndef HST_LOADABLE
     hst_store_close(cursor->store);
+#endif
     cursor->block = cursor->open_spans = NULL;
     cursor->series = cursor->track = (struct lookup){0};
     cursor->store = NULL;
@@ -164,7 +158,10 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
     struct cursor *cursor = calloc(1, sizeof(*cursor));
     if (!cursor)
         return SQLITE_NOMEM;
-    int rc = hst_sql_check_store(table->db, &base->zErrMsg);
+    int rc = SQLITE_OK;
+#ifdef HST_LOADABLE
+    rc = hst_sql_check_store(table->db, &base->zErrMsg);
+#endif
     if (rc == SQLITE_OK && !table->catalog)
         rc = prepare(cursor, table->db);
     if (rc == SQLITE_OK)
@@ -220,6 +217,14 @@ static int bind_bounds(struct cursor *cursor)
     return rc;
 }
 
+#ifdef HST_LOADABLE
+/* It has no catalog, and no SQLite of its own to open stores with. */
+static int next_run(struct cursor *cursor)
+{
+    (void)cursor;
+    return SQLITE_DONE;
+}
+#else
 static int enter_store(struct cursor *cursor, const struct hst_catalog *catalog, size_t index)
 {
     if (cursor->store && cursor->store_index == index)
@@ -252,6 +257,7 @@ static int next_run(struct cursor *cursor)
     }
     return rc;
 }
+#endif
 
 static int next_event(sqlite3_vtab_cursor *base)
 {
