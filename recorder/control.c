@@ -15,6 +15,7 @@
 #include "recorder/flusher/hooks.h"
 #include "recorder/last_error.h"
 #include "recorder/recovery.h"
+#include "store/file/connection.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -104,7 +105,7 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     bool was_recording = hst_private_recording && !plan.watched_pid;
     control_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    avoids_sqlite |= !this_fork.store_was_clear;
+    avoids_sqlite |= !this_fork.store_was_clear || hst_sqlite_is_held_in_child();
     state = was_recording ? FORKED : state == DISABLED ? DISABLED : OFF;
     hst_gate_after_fork_in_child();
     hst_mailbox_reset_in_child();
@@ -179,7 +180,7 @@ int hst_control_share_sqlite(struct hst_error *err)
 {
     if (avoids_sqlite)
         return hst_fail(err, HST_EACCESS,
-                        "this process was forked while its parent was writing a store, so it "
+                        "this process was forked while its parent was inside SQLite, so it "
                         "cannot use SQLite");
     int cancel_state = enter_control();
     if (cancel_state < 0) /* A recorder is at work, so the handlers are there. */

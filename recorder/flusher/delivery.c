@@ -15,7 +15,7 @@ static int open_writer(struct hst_flusher *flusher)
     const struct hst_config *config = &flusher->plan.config;
     if (flusher->plan.avoids_sqlite)
         return hst_fail(&flusher->failure, HST_EACCESS,
-                        "this process was forked while its parent was writing the store, so it "
+                        "this process was forked while its parent was inside SQLite, so it "
                         "cannot use SQLite");
     struct hst_writer_options options = {.create = true, .max_bytes = config->max_bytes};
     return flusher->store

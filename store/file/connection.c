@@ -1,5 +1,6 @@
 #include "store/file/connection.h"
 
+#include "store/base/numbers.h"
 #include "store/file/paths.h"
 #include "store/file/schema.h"
 
@@ -97,4 +98,19 @@ const char *hst_store_path(const struct hst_store *store)
 const struct hst_store_identity *hst_store_identity(const struct hst_store *store)
 {
     return &store->identity;
+}
+
+bool hst_sqlite_is_held_in_child(void)
+{
+    static const int globals[] = {SQLITE_MUTEX_STATIC_MAIN, SQLITE_MUTEX_STATIC_MEM,
+                                  SQLITE_MUTEX_STATIC_OPEN, SQLITE_MUTEX_STATIC_PRNG,
+                                  SQLITE_MUTEX_STATIC_LRU,  SQLITE_MUTEX_STATIC_PMEM,
+                                  SQLITE_MUTEX_STATIC_VFS1};
+    for (size_t i = 0; i < HST_LENGTH(globals); i++) {
+        sqlite3_mutex *mutex = sqlite3_mutex_alloc(globals[i]);
+        if (sqlite3_mutex_try(mutex) != SQLITE_OK)
+            return true;
+        sqlite3_mutex_leave(mutex);
+    }
+    return false;
 }

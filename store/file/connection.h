@@ -11,3 +11,8 @@ void hst_store_disconnect(struct hst_store *store);
 /* Reads the header without locks, so that no side file appears beside a foreign database. */
 void hst_store_refuse_foreign(struct hst_store *store);
 void hst_store_read_id(struct hst_store *store);
+/*
+ * For a child, straight after fork: whether one of SQLite's global mutexes is locked for good. The
+ * program shares them with us, and any of its threads may have been inside SQLite.
+ */
+bool hst_sqlite_is_held_in_child(void);
