@@ -49,3 +49,7 @@ if(HINDSTAT_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+if(stands_alone AND HINDSTAT_TOOLS)
+    include(packages.cmake)
+endif()

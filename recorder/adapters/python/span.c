@@ -23,12 +23,16 @@ struct span {
     hst_async async;
 };
 
-static PyObject *f_code, *co_flags;
+static struct {
+    PyObject *f_code, *co_flags, *outcome_of, *ready;
+} interned;
 
 bool hst_py_prepare_spans(void)
 {
-    return (f_code = PyUnicode_InternFromString("f_code")) &&
-           (co_flags = PyUnicode_InternFromString("co_flags"));
+    return (interned.f_code = PyUnicode_InternFromString("f_code")) &&
+           (interned.co_flags = PyUnicode_InternFromString("co_flags")) &&
+           (interned.outcome_of = PyUnicode_InternFromString("_outcome_of")) &&
+           (interned.ready = PyUnicode_InternFromString("_ready"));
 }
 
 PyObject *hst_py_new_span(PyObject *op, PyObject *arguments, PyObject *keywords)
@@ -65,8 +69,8 @@ static void free_span(PyObject *span)
 static bool caller_can_be_suspended(void)
 {
     PyObject *frame = (PyObject *)PyEval_GetFrame();
-    PyObject *code = frame ? PyObject_GetAttr(frame, f_code) : NULL;
-    PyObject *flags = code ? PyObject_GetAttr(code, co_flags) : NULL;
+    PyObject *code = frame ? PyObject_GetAttr(frame, interned.f_code) : NULL;
+    PyObject *flags = code ? PyObject_GetAttr(code, interned.co_flags) : NULL;
     bool can = flags && PyLong_AsLong(flags) & CAN_BE_SUSPENDED;
     if (!flags)
         PyErr_Clear(); /* An audit hook may refuse. The call is still counted rightly. */
@@ -102,7 +106,7 @@ static PyObject *enter(PyObject *span, PyObject *unused)
 /* The program's own exception goes on, even if this cannot tell what it means. */
 static int outcome_of(const struct span *span, PyObject *exception)
 {
-    PyObject *answer = PyObject_CallMethod(span->op, "_outcome_of", "(O)", exception);
+    PyObject *answer = PyObject_CallMethodObjArgs(span->op, interned.outcome_of, exception, NULL);
     long outcome = answer ? PyLong_AsLong(answer) : -1;
     Py_XDECREF(answer);
     if (outcome < 0 && PyErr_ExceptionMatches(PyExc_Exception))
@@ -131,7 +135,12 @@ static PyObject *leave(PyObject *self, PyObject *arguments)
 /* Takes over a result, and gives a coroutine that returns it at once. */
 static PyObject *as_awaitable(PyObject *span, PyObject *result)
 {
-    return result ? PyObject_CallMethod(((struct span *)span)->op, "_ready", "(N)", result) : NULL;
+    if (!result)
+        return NULL;
+    PyObject *op = ((struct span *)span)->op;
+    PyObject *awaitable = PyObject_CallMethodObjArgs(op, interned.ready, result, NULL);
+    Py_DECREF(result);
+    return awaitable;
 }
 
 static PyObject *enter_async(PyObject *span, PyObject *unused)
