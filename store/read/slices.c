@@ -84,6 +84,8 @@ static struct hst_period_range periods_in_window(const struct choosing *choosing
 #define IN_WINDOW                                                                                  \
     " FROM slices INDEXED BY slices_by_time"                                                       \
     " WHERE run = ?1 AND tier = ?2 AND start_ns >= ?3 AND start_ns < ?4"
+    if (choosing->choice->since_ns <= choosing->copy->run.start_ns)
+        return (struct hst_period_range){1, INT64_MAX};
     const char *sql = choosing->copy->clock_went_back
                           ? "SELECT min(period), max(period)" IN_WINDOW
                           : "SELECT min(period), 9223372036854775807" IN_WINDOW
@@ -99,9 +101,12 @@ static struct hst_period_range periods_in_window(const struct choosing *choosing
     return range;
 }
 
+/* From the first period of the range that is not taken. */
 static sqlite3_stmt *slices_of(const struct choosing *choosing, int tier,
                                struct hst_period_range range)
 {
+    const struct hst_period_range *taken = taken_range(choosing->choice, range.first);
+    range.first = taken ? taken->last + 1 : range.first;
     return hst_query(choosing->store,
                      HST_SELECT_SLICES " WHERE run = ? AND tier = ? AND period BETWEEN ? AND ?"
                                        " ORDER BY period",
@@ -121,9 +126,8 @@ static void take_what_fits(struct choosing *choosing, int tier)
         if (store->failure.code ||
             (start_ns >= choice->until_ns && !choosing->copy->clock_went_back))
             break;
-        const struct hst_period_range *taken = taken_range(choice, stored.slice.period);
-        if (taken) {
-            range.first = taken->last + 1;
+        if (taken_range(choice, stored.slice.period)) {
+            range.first = stored.slice.period;
             row = slices_of(choosing, tier, range);
         } else if (start_ns >= choice->since_ns && start_ns < choice->until_ns) {
             struct hst_chosen_slice chosen = consider(choice, &stored);
@@ -190,7 +194,8 @@ void hst_choose_slices(struct hst_store *store, const struct hst_stored_run *cop
             take_what_fits(&choosing, tier);
     for (size_t i = choice->misfits.count; i-- > 0;) /* The finest first. */
         take(&choosing, &choice->misfits.items[i]);
-    for (int tier = HST_TIER_MINUTE; tier < HST_TIERS && choice->since_ns > INT64_MIN; tier++)
+    bool may_be_cut = choice->since_ns > (copy->clock_went_back ? INT64_MIN : copy->run.start_ns);
+    for (int tier = HST_TIER_MINUTE; tier < HST_TIERS && may_be_cut; tier++)
         find_cut_rollup(&choosing, tier);
     hst_array_sort(out, compare_slices);
 }

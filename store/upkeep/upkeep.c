@@ -48,11 +48,12 @@ static bool lacks_room(const struct hst_step *step)
 /* What is already dropped is deleted first, since only then do the pages show what is left. */
 static bool do_something(struct hst_step *step, bool is_claimed)
 {
+    if (!is_claimed && (hst_remove_some(step) || hst_sweep_some(step)))
+        return true;
     read_usage(step);
     if (is_claimed)
         return lacks_room(step) && hst_evict_trace_block(step);
-    return hst_remove_some(step) || hst_sweep_some(step) ||
-           (lacks_room(step) && hst_make_room(step)) || hst_roll_up_some(step) ||
+    return (lacks_room(step) && hst_make_room(step)) || hst_roll_up_some(step) ||
            (!step->options.only_rollups && hst_expire_some(step)) || shrink_file(step);
 }
 
@@ -61,6 +62,7 @@ int hst_take_step(struct hst_step *step, struct hst_error *err)
     struct hst_store *store = step->store;
     bool is_claimed = hst_store_is_claimed_by_another(store);
     bool may_have_more = true;
+    read_usage(step);
     step->work_left = hst_step_bytes(store->max_bytes ?: INT64_MAX);
     for (; may_have_more && step->work_left > 0;
          step->work_left -= (int64_t)4 * HST_WORK_PER_LOOKUP)

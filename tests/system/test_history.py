@@ -95,6 +95,8 @@ class Compact(HistoryCase):
         done = self.hindstat("latency", "--since", since, "--until", until, "--format", "csv")
         self.assertIn("kv.get,3,60,", done.stdout)
         self.assertIn("only rollups of up to 1d are left", done.stderr)
+        run = self.value("SELECT run FROM runs")
+        self.assertIn("no longer kept", self.hindstat("postmortem", "--where", f"run={run}").stderr)
 
     def test_exact_latency_knows_that_its_spans_were_evicted(self):
         host = self.recording_host()

@@ -95,6 +95,9 @@ static int gather_periods(struct hst_inquest *inquest)
     int rc = hst_catalog_last_periods(&task->catalog, inquest->stored, HST_PERIODS_COMPARED,
                                       &inquest->periods, &task->err);
     size_t count = inquest->periods.count;
+    if (rc == 0 && !count && inquest->stored->last_period)
+        hst_note(task, "warning: this run's last periods are no longer kept, so its open spans and "
+                       "last calls are not known");
     /* The very last period may be a moment long, so where there are enough, it is not alone. */
     inquest->recent = count > 3 ? 2 : HST_MIN(count, 1);
     inquest->filter.since_ns = INT64_MAX;
