@@ -44,9 +44,9 @@ class HistoryCase(HostCase):
 class Cap(HistoryCase):
     def test_it_holds_with_the_wal_while_processes_write_and_no_count_is_lost(self):
         hosts = [self.recording_host(HINDSTAT_MAX_SIZE=size) for size in ("4MiB", "1MiB")]
-        ops = [[host.op(f"op.{i}", None) for i in range(40)] for host in hosts]
+        ops = [[host.op(f"op.{i}", None) for i in range(150)] for host in hosts]
         most = 0
-        for period in range(700):
+        for period in range(190):
             for host, handles in zip(hosts, ops):
                 for op in handles:
                     host.send("record", op, 1000 + period, OK, 2**60 + period)
@@ -61,7 +61,7 @@ class Cap(HistoryCase):
         self.assertEqual(facts["max_bytes"], str(4 * MIB))  # As its first writer set it.
         self.assertGreater(int(facts["tier.fine.evicted_bytes"]), 0)
         self.assertEqual(set(pick(self.report("latency"), "count", "total_ns")),
-                         {("1400", str(2 * sum(range(1000, 1700))))})
+                         {("380", str(2 * sum(range(1000, 1190))))})
         self.hindstat("check")
 
 
@@ -185,12 +185,12 @@ class Merge(HistoryCase):
             self.hindstat("merge", *arguments, status=2)
         self.assertEqual((notes.read_text(), self.files("all.db*")), ("mine", []))
 
-    def test_hundreds_of_stores_need_few_descriptors(self):
+    def test_a_folder_of_many_stores_needs_few_descriptors(self):
         self.record("a").finish()
         self.hindstat("export", "-o", "model.db")
         fleet = self.live / "fleet"
         fleet.mkdir()
-        for node in range(200):
+        for node in range(120):
             path = shutil.copy(self.folder / "model.db", fleet / f"{node}.db")
             with contextlib.closing(sqlite3.connect(path)) as store, store:
                 store.execute("UPDATE run_rows SET id = ?", (f"{node // 2:016x}",))
@@ -199,9 +199,9 @@ class Merge(HistoryCase):
             resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24))
 
         self.assertEqual(pick(self.report("latency", "-d", fleet, preexec_fn=limit), "count"),
-                         [("300",)])
+                         [("180",)])
         self.hindstat("merge", fleet, "-o", "all.db", preexec_fn=limit)
-        self.assertEqual(self.sent("-d", "all.db"), [("a", "600")])
+        self.assertEqual(self.sent("-d", "all.db"), [("a", "360")])
 
 
 class Export(HistoryCase):

@@ -103,9 +103,9 @@ static void the_cap_holds_each_tier_has_its_share_and_no_count_is_lost(void **st
     struct hst_policy smaller = {.max_bytes = CAP / 2};
     assert_ok(hst_preview_compaction(reader, &smaller, run.now_ns, &preview, &err));
     hst_store_close(reader);
-    holdings = compact("a.db", smaller, run.now_ns);
+    struct hst_holdings real = compact("a.db", smaller, run.now_ns);
     assert_in_range(files_bytes(), CAP / 4, CAP / 2);
-    assert_true(fabs((double)preview.usage.used_bytes / (double)usage->used_bytes - 1) < 0.1);
+    assert_true(fabs((double)preview.usage.used_bytes / (double)real.usage.used_bytes - 1) < 0.1);
     assert_int_equal(number_in("a.db", "SELECT sum(count) FROM ops"), 420 * OPS * 500);
     end_run(&run);
 }
