@@ -95,8 +95,15 @@ class Compact(HistoryCase):
         done = self.hindstat("latency", "--since", since, "--until", until, "--format", "csv")
         self.assertIn("kv.get,3,60,", done.stdout)
         self.assertIn("only rollups of up to 1d are left", done.stderr)
-        run = self.value("SELECT run FROM runs")
-        self.assertIn("no longer kept", self.hindstat("postmortem", "--where", f"run={run}").stderr)
+
+    def test_a_death_keeps_its_last_periods_and_a_post_mortem_says_when_they_are_gone(self):
+        host = self.record("a")
+        host.process.kill()
+        host.process.wait()
+        self.hindstat("compact", "--keep", "hours=0")
+        self.assertIn("kv.get", self.hindstat("postmortem").stdout)
+        self.hindstat("compact", "--keep", "incidents=0")
+        self.assertIn("no longer kept", self.hindstat("postmortem").stderr)
 
     def test_exact_latency_knows_that_its_spans_were_evicted(self):
         host = self.recording_host()
