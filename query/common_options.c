@@ -44,7 +44,8 @@ static int check_condition(struct hst_condition *condition, struct hst_error *er
                                : key == HST_KEY_KIND    ? hst_kind_names
                                : key == HST_KEY_OUTCOME ? hst_outcome_names
                                                         : NULL;
-    if (!words || strpbrk(condition->value, "*?"))
+    bool is_open_span = key == HST_KEY_OUTCOME && strcmp(condition->value, "unfinished") == 0;
+    if (!words || is_open_span || strpbrk(condition->value, "*?"))
         return 0;
     int chosen = hst_choose(words, condition->value, condition->key, err);
     if (chosen >= 0)

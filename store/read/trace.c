@@ -252,13 +252,15 @@ static void read_block(struct hst_trace_reader *reader, struct hst_store *store)
     }
 }
 
+/* A block that came after the last period may hold their ends, so then there are none. */
 static void read_open_spans(struct hst_trace_reader *reader, struct hst_store *store)
 {
     struct hst_stored_block *block = &reader->block;
     sqlite3_stmt *row = hst_query(
         store,
         "SELECT series, tid, depth, age_ns, id, start_ns, end_ns FROM slices s JOIN open_span_rows"
-        " ON slice = s.key WHERE run = ? AND tier = 0 AND period = ? ORDER BY number DESC",
+        " ON slice = s.key WHERE run = ?1 AND tier = 0 AND period = ?2 AND NOT EXISTS"
+        " (SELECT 1 FROM trace_blocks WHERE run = ?1 AND period > ?2) ORDER BY number DESC",
         sql_int(reader->run->key), sql_int(block->period));
     while (hst_next(store, row)) {
         struct hst_optional depth = hst_column_optional(row, 2);
@@ -290,7 +292,8 @@ int hst_trace_next(struct hst_trace_reader *reader, struct hst_error *err)
     if (has_block) {
         reader->block = reader->blocks.items[reader->blocks_read++];
     } else if (reader->has_read_open_spans || !reader->series.count ||
-               run->run.state == HST_RUNNING || reader->request.detail == HST_TRACE_DURATIONS) {
+               (run->run.state == HST_RUNNING && !reader->request.has_ended) ||
+               reader->request.detail == HST_TRACE_DURATIONS) {
         return 0;
     } else {
         reader->has_read_open_spans = true;

@@ -25,6 +25,7 @@ struct hst_trace_request {
     /* Takes the closed periods that start in the window, as a scan does, and not the events that
      * reach into it. */
     bool by_period;
+    bool has_ended; /* The run is known or taken to have ended, though its store lacks its end. */
 };
 
 /* A thread of a recorded run, or a virtual track. No text is NULL: what is missing is "". */

@@ -156,6 +156,26 @@ class Spans(TraceCase):
             self.assertEqual(outer["self_ns"], outer["duration_ns"] - inner["duration_ns"])
         self.assertIsNone(rows[2]["self_ns"])
 
+    def test_an_unfinished_span_is_chosen_by_the_outcome_that_it_shows(self):
+        self.die_in_a_request()
+        for condition, outcomes in (("outcome=ok", ["ok"]),
+                                    ("outcome=unfinished", ["unfinished"] * 3),
+                                    ("outcome!=unfinished", ["ok", "timeout", "fail"]),
+                                    ("outcome!=ok", ["timeout", "fail", *["unfinished"] * 3])):
+            self.assertEqual([row["outcome"] for row in self.rows("spans", "--where", condition)],
+                             outcomes)
+
+    def test_a_copy_has_the_spans_that_were_open_in_a_run_that_fell_silent(self):
+        host = self.recording_host()
+        host.begin(0, host.op("serve"), 7)
+        host.flush()
+        self.hindstat("spans", status=3)
+        self.hindstat("export", "--format", "sqlite", "-o", "copy.db")
+        host.process.kill()
+        host.process.wait()
+        self.assertEqual(pick(self.rows("spans", "-d", "copy.db"), "name", "outcome", "id"),
+                         [("serve", "unfinished", 7)])
+
     def test_a_table_shows_nanoseconds_and_obeys_no_name(self):
         self.import_events([span("\x1b[2J", 1234, 1240, bytes=5)])
         self.assertRegex(self.hindstat("spans", "--args").stdout,

@@ -230,7 +230,8 @@ static int read_run(struct hst_exact *exact, const struct hst_stored_run *run)
     if (run->run.state == HST_RUNNING)
         reading.window.until_ns = HST_MIN(reading.window.until_ns, exact->scanned_until_ns);
     struct hst_filter filter = reading.window;
-    struct hst_trace_request request = {&filter, HST_TRACE_DURATIONS, 1U << HST_EVENT_SPAN, true};
+    struct hst_trace_request request = {&filter, HST_TRACE_DURATIONS, 1U << HST_EVENT_SPAN,
+                                        .by_period = true};
     bool needs_times = hst_is_recorded(&run->run) && is_cut(task, &run->run);
     int rc = 0;
     if (needs_times) {

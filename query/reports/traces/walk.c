@@ -3,29 +3,36 @@
 #include "query/hints.h"
 #include "query/output/spelling.h"
 #include "query/reports/grouped.h"
+#include "query/stores.h"
 #include "store/base/calendar.h"
 #include "store/base/text.h"
 
 #include <inttypes.h>
 
 enum { SOURCES_MAX = 1 << 17 };
-enum { DEVICE, STREAM, PROCESS, TRACK, CLASS };
+enum { DEVICE, STREAM, PROCESS, TRACK, CLASS, OUTCOME };
 
 const char *const hst_event_keys[] = {"device", "stream", "process", "track", "class", NULL};
 
 struct source_key {
     int64_t tid, device, stream;
     uint32_t series;
-    uint16_t outcome;
+    uint8_t type, outcome;
     bool has_device, has_stream;
 };
+
+/* The outcome is judged event by event too, since no call of an op has that of an open span. */
+static int own_key(const char *key)
+{
+    return strcmp(key, "outcome") == 0 ? OUTCOME : hst_word_index(hst_event_keys, key);
+}
 
 int hst_walk_start(struct hst_task *task, struct hst_walk *out)
 {
     *out = (struct hst_walk){.task = task, .filter = task->filter};
     memset(&out->filter.conditions, 0, sizeof(out->filter.conditions));
     hst_array_each (condition, &task->filter.conditions) {
-        bool is_own = hst_word_index(hst_event_keys, condition->key) >= 0;
+        bool is_own = own_key(condition->key) >= 0;
         if (!hst_array_push(&(is_own ? &out->event_filter : &out->filter)->conditions, *condition))
             return hst_fail_memory(&task->err);
     }
@@ -102,6 +109,7 @@ int hst_walk_open(struct hst_walk *walk, const struct hst_stored_run *run,
         .filter = &walk->reading,
         .detail = request->with_texts ? HST_TRACE_EVERYTHING : HST_TRACE_WITHOUT_TEXTS,
         .types = request->types,
+        .has_ended = hst_state_now(task, run) != HST_RUNNING,
     };
     int rc = hst_trace_open(&task->catalog, run, &reading, &walk->reader, &task->err);
     if (rc < 0)
@@ -119,7 +127,9 @@ static const char *value_of(const struct hst_walk *walk, const char *key,
                             struct hst_key_scratch *scratch)
 {
     const struct hst_event_source *source = walk->source;
-    int own = hst_word_index(hst_event_keys, key);
+    int own = own_key(key);
+    if (own == OUTCOME)
+        return source->outcome;
     const char *text = own == PROCESS ? hst_lane_process_title(source->lane->process)
                        : own == TRACK ? hst_lane_title(source->lane)
                        : own == CLASS ? source->lane->class_name
@@ -131,7 +141,7 @@ static const char *value_of(const struct hst_walk *walk, const char *key,
         snprintf(scratch->text, sizeof(scratch->text), "%" PRId64, number.value);
         return scratch->text;
     }
-    struct hst_subject subject = {&walk->reader.run->run, source->series, source->outcome};
+    struct hst_subject subject = {&walk->reader.run->run, source->series, -1};
     return hst_subject_value(&subject, key, scratch);
 }
 
@@ -148,7 +158,7 @@ static bool is_named_by(const struct hst_walk *walk, const struct hst_condition 
     struct hst_key_scratch scratch;
     const struct hst_lane *lane = walk->source->lane;
     const char *value = value_of(walk, condition->key, &scratch);
-    int own = hst_word_index(hst_event_keys, condition->key);
+    int own = own_key(condition->key);
     const char *number = own == TRACK ? lane->tid : own == PROCESS ? lane->process->pid : "";
     return (value && hst_glob_matches(condition->value, value)) ||
            (*number && strcmp(condition->value, number) == 0);
@@ -159,7 +169,7 @@ static bool passes_event_filter(const struct hst_walk *walk)
     unsigned asked = 0;
     unsigned met = 0;
     hst_array_each (condition, &walk->event_filter.conditions) {
-        unsigned bit = 1U << (unsigned)hst_word_index(hst_event_keys, condition->key);
+        unsigned bit = 1U << (unsigned)own_key(condition->key);
         bool is_named = is_named_by(walk, condition);
         if (condition->negated && is_named)
             return false;
@@ -177,7 +187,9 @@ static bool add_source(struct hst_walk *walk, const struct source_key *key)
     struct hst_event_source source = {
         .series = &hst_trace_series(&walk->reader, event->series)->series,
         .lane = hst_lane_of(&walk->lanes, &walk->reader, event),
-        .outcome = event->outcome,
+        .outcome = event->type == HST_EVENT_SPAN         ? hst_outcome_names[event->outcome]
+                   : event->type == HST_EVENT_UNFINISHED ? hst_event_type_names[event->type]
+                                                         : NULL,
         .device = event->device,
         .stream = event->stream,
     };
@@ -185,17 +197,18 @@ static bool add_source(struct hst_walk *walk, const struct source_key *key)
     walk->source = hst_arena_copy(&walk->source_arena, &source, sizeof(source));
     if (!source.lane || !own_key || !walk->source)
         return false;
-    unsigned outcomes = hst_filter_outcomes(&walk->filter, &walk->reader.run->run, source.series);
-    walk->source->is_chosen = outcomes >> event->outcome & 1 && passes_event_filter(walk);
+    struct hst_subject subject = {&walk->reader.run->run, source.series, -1};
+    walk->source->is_chosen =
+        hst_filter_matches(&walk->filter, &subject) && passes_event_filter(walk);
     return hst_map_put(&walk->sources, own_key, sizeof(*key), walk->source);
 }
 
 static bool find_source(struct hst_walk *walk)
 {
     const struct hst_trace_event *event = walk->event;
-    struct source_key key = {event->tid,           event->device.value, event->stream.value,
-                             event->series,        event->outcome,      event->device.present,
-                             event->stream.present};
+    struct source_key key = {
+        event->tid,  event->device.value, event->stream.value,   event->series,
+        event->type, event->outcome,      event->device.present, event->stream.present};
     walk->source = hst_map_get(&walk->sources, &key, sizeof(key));
     return walk->source || add_source(walk, &key);
 }

@@ -2,8 +2,8 @@
  * Going through the trace events that a task asks for, a run at a time.
  *
  * (1) An event is in a window if it reaches into it. Only spans have a duration.
- * (2) What the events of one series, outcome, track, device and stream share is worked out once,
- *     as their source.
+ * (2) What the events of one series, type, outcome, track, device and stream share is worked out
+ *     once, as their source.
  * (3) Beyond the lanes, its memory does not grow with the trace.
  */
 #pragma once
@@ -32,7 +32,7 @@ extern const char *const hst_event_keys[];
 struct hst_event_source {
     const struct hst_series *series; /* Good until another run is opened. */
     struct hst_lane *lane;
-    int outcome;
+    const char *outcome; /* As `spans` shows it. NULL if it is no span. */
     struct hst_optional device, stream;
     bool is_chosen; /* It passes the patterns and the conditions. */
     void *memo;     /* For the caller. It may be NULL again at any later event. */
@@ -57,7 +57,7 @@ struct hst_walk {
     const struct hst_trace_event *event;
     struct hst_event_source *source;
 
-    struct hst_filter filter;       /* The task's, less the conditions on hst_event_keys. */
+    struct hst_filter filter;       /* The task's, less those on hst_event_keys and outcome. */
     struct hst_filter event_filter; /* Those conditions. */
     struct hst_filter reading;
     bool with_others;
