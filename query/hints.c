@@ -46,16 +46,24 @@ static void offer_keys_of_series(const struct hst_series *series, void *context)
     offer_keys(context, series->labels);
 }
 
+/* Whether the key is built in, the command's own, or a label of a run. */
+static bool is_known_to_runs(struct search *search)
+{
+    const struct hst_task *task = search->task;
+    const char *key = search->nearest.typed;
+    search->is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count ||
+                       (task->keys && hst_word_index(task->keys, key) >= 0);
+    for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
+        hst_nearest_offer(&search->nearest, *builtin);
+    hst_array_each (stored, &task->catalog.runs)
+        offer_keys(search, (*stored)->run.labels);
+    return search->is_found;
+}
+
 int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
-    search.is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count ||
-                      (task->keys && hst_word_index(task->keys, key) >= 0);
-    for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
-        hst_nearest_offer(&search.nearest, *builtin);
-    hst_array_each (stored, &task->catalog.runs)
-        offer_keys(&search, (*stored)->run.labels);
-    int rc = search.is_found
+    int rc = is_known_to_runs(&search)
                  ? 0
                  : hst_catalog_each_name(&task->catalog, offer_keys_of_series, &search, &task->err);
     if (rc == 0 && !search.is_found)
@@ -99,9 +107,43 @@ static void try_pattern(const struct hst_series *series, void *context)
     }
 }
 
+static void seek_label(const struct hst_series *series, void *context)
+{
+    struct search *search = context;
+    struct hst_labels labels;
+    struct hst_error ignored;
+    if (search->is_found || hst_labels_parse_json(series->labels, &labels, &ignored) < 0 ||
+        !hst_labels_get(&labels, search->nearest.typed))
+        return;
+    search->is_found = search->types >> series->type & 1;
+    search->other_type = hst_present(series->type);
+}
+
+/* As `device`, which the counters of activity have, and its ops do not. */
+static int note_label_of_others(struct hst_task *task, const char *key, unsigned types)
+{
+    struct search search = {.task = task, .nearest.typed = key, .types = types};
+    int rc = is_known_to_runs(&search)
+                 ? 0
+                 : hst_catalog_each_name(&task->catalog, seek_label, &search, &task->err);
+    if (rc == 0 && !search.is_found && search.other_type.present)
+        hst_note(
+            task,
+            "warning: nothing that %s reads has the label '%.200s'; some series of the type %s do",
+            task->command->name, key, hst_type_names[search.other_type.value]);
+    return rc;
+}
+
 int hst_note_unmatched_patterns(struct hst_task *task, unsigned types)
 {
-    return task->is_part ? 0 : hst_note_unmatched_among(task, types, NULL, 0);
+    if (task->is_part)
+        return 0;
+    int rc = hst_note_unmatched_among(task, types, NULL, 0);
+    hst_array_each (condition, &task->filter.conditions)
+        rc = rc < 0 ? rc : note_label_of_others(task, condition->key, types);
+    hst_array_each (key, &task->grouping.keys)
+        rc = rc < 0 ? rc : note_label_of_others(task, *key, types);
+    return rc;
 }
 
 int hst_note_unmatched_among(struct hst_task *task, unsigned types,
