@@ -93,6 +93,53 @@ class Activity(TraceCase):
         self.import_events([span("all", 0, 200), work("gemm", 10, 30)], "--label", "rank=1")
         self.assertEqual(pick(self.rows("activity", "--by", "device"), *columns), [(100, 400, 1)])
 
+    def test_ascends_flow_stands_in_for_a_launch_that_its_trace_lacks(self):
+        events = []
+        for connection, launched, start in ((8, 10, 40), (10, 100, 170)):
+            number = str(connection << 32 | 0xffffffff)
+            events += [
+                {"ph": "s", "name": f"HostToDevice{number}", "cat": "HostToDevice", "id": number,
+                 "pid": 5, "tid": 1, "ts": launched / 1000},
+                span("mul", start, start + 5, pid=8, connection_id=connection,
+                     **{"Task Type": "AI_CORE"})]
+        self.import_events(events)
+        self.hindstat("import", "-", "-d", "copy.db", stdin=self.export("chrome"))
+        for store in (self.db, "copy.db"):
+            self.assertEqual(pick(self.rows("activity", "-d", store), "launches", "mean_delay_ns",
+                                  "max_delay_ns"), [(2, 50, 70)])
+
+    def test_delays_that_cannot_be_trusted_are_warned_of(self):
+        self.import_events([
+            launch(0, 5, 1), work("gemm", 10, 20, correlation=1),
+            {**launch(900, 905, 1), "pid": 2}, work("gemm", 910, 920, device=1, correlation=1),
+            launch(100, 105, 2), work("gemm", 130, 140, correlation=2),
+            launch(200, 205, 3), work("gemm", 195, 210, correlation=3)])
+        self.assertEqual(pick(self.rows("activity"), "device", "launches", "mean_delay_ns"),
+                         [(0, 2, 15), (1, 0, None)])
+        notes = self.hindstat("activity").stderr
+        self.assertIn("1 of 2 delays are below 0", notes)
+        self.assertIn("no delay is known for 2 of the spans", notes)
+
+    def record_kernel(self, **env):
+        host = self.recording_host(**env)
+        now = time.time_ns()
+        host.activity("kind", KERNEL, "name", "gemm", "start", now, "end", now + 100,
+                      "flags", ON_DEVICE, "device", 0)
+        host.finish()
+
+    def test_work_that_was_not_traced_does_not_pass_for_idle_time(self):
+        self.record_kernel()
+        self.assertNotIn("warning", self.hindstat("activity").stderr)
+        self.record_kernel(HINDSTAT_TRACE="incidents")
+        self.assertIn("only 1 of 2 spans are in the trace", self.hindstat("activity").stderr)
+
+    def test_latency_says_that_ops_know_no_device(self):
+        self.record_kernel()
+        warning = "nothing that latency reads has the label 'device'"
+        self.assertIn(warning, self.hindstat("latency", "--by", "device").stderr)
+        self.assertIn(warning, self.hindstat("latency", "--where", "device=0", status=3).stderr)
+        self.assertNotIn("warning", self.hindstat("deltas", "--by", "device").stderr)
+
     def test_recorded_activity_in_any_order(self):
         host = self.recording_host()
         now = time.time_ns()

@@ -123,7 +123,7 @@ class OtherEvents(ImportCase):
         self.load([event("i", "gc", 1, s="g", args={"n": 1}), event("s", "hop", 2, id=5, cat="q"),
                    event("t", "hop", 3, id=5, cat="q"), event("f", "hop", 4, id=5, cat="q", tid=2),
                    event("s", "Launch77", 5, cat="Launch", id="77"),
-                   event("N", "object", 6), event("P", "sample", 6), 7, {"ph": "XX"},
+                   event("N", "object", 6), event("P", "sample", 6), 7, {"ph": "XX"}, {},
                    meta("process_name", 1, name="server"), meta("thread_name", 1, 2, name="io")])
         self.assertEqual(self.events("type, name, id, category, args, process, tid"), [
             ("instant", "gc", None, None, '{"n":1}', "server", 1),

@@ -30,6 +30,12 @@ static const struct {
     {"viztracer_metadata", "baseTimeNanoseconds", 1}, /* VizTracer */
 };
 
+/* TensorFlow and JAX end their events with one, in order to put a comma after each. */
+static bool is_empty_object(const char *value)
+{
+    return *value == '{' && *hst_json_skip_space(value + 1) == '}';
+}
+
 static int read_events(struct document *document)
 {
     struct hst_json_stream *stream = &document->stream;
@@ -48,7 +54,8 @@ static int read_events(struct document *document)
         const char *next = hst_chrome_scan_event(&stream->scanner, input->at, &event);
         if (!next) {
             rc = hst_json_recover(stream, "an event");
-        } else if (hst_chrome_take_event(&document->reader, &event) < 0) {
+        } else if ((event.ph.type || !is_empty_object(input->at)) &&
+                   hst_chrome_take_event(&document->reader, &event) < 0) {
             rc = hst_json_fail_at(stream, input->at);
         } else {
             input->at += next - input->at;

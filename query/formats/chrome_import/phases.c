@@ -184,10 +184,29 @@ static const struct hst_json_value *flow_name(const struct hst_chrome_event *sou
     return is_unique ? category : name;
 }
 
+/*
+ * Ascend's profiler may leave a launching call out, and keep only the flow that starts with it.
+ * The connection id is the high half of that flow's id, and is in the args once we have exported
+ * it.
+ */
+static struct hst_optional launched_by_flow(const struct taking *taking)
+{
+    const struct hst_chrome_event *source = taking->source;
+    int64_t connection = taking->event.id.value >> 32;
+    if (flow_name(source) == &source->name) {
+        struct hst_json_value stated = hst_json_member(&source->args, "correlation");
+        if (!hst_json_integer(&stated, &connection))
+            connection = 0;
+    }
+    return connection > 0 ? hst_present(connection) : (struct hst_optional){0};
+}
+
 static int take_flow(struct taking *taking)
 {
     const struct hst_chrome_event *source = taking->source;
     hst_chrome_identify(taking->reader, &source->rare.id, source, &taking->event);
+    if (taking->phase == 's' && hst_json_is(&source->cat, "HostToDevice"))
+        taking->event.correlation = launched_by_flow(taking);
     if (taking->phase == 'f' && !hst_json_is(&source->rare.bp, "e"))
         taking->event.scope = HST_SCOPE_NEXT_SPAN;
     enum hst_event_type type = taking->phase == 's'   ? HST_EVENT_FLOW_START

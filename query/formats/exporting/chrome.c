@@ -140,6 +140,12 @@ static void end_arguments(struct hst_buffer *text, size_t from)
     hst_buffer_add_char(text, '}');
 }
 
+static void add_correlation(struct hst_buffer *text, const struct hst_trace_event *event)
+{
+    if (event->correlation.present && begin_argument(text, event->args, "\"correlation\":"))
+        hst_add_decimal(text, (uint64_t)event->correlation.value, 0, true);
+}
+
 /* Viewers show args alone, so the id, the outcome and the labels are there too. */
 static void end_with_arguments(struct chrome *chrome, const char *labels)
 {
@@ -153,8 +159,7 @@ static void end_with_arguments(struct chrome *chrome, const char *labels)
         hst_add_decimal(text, event->device.value, 0, true);
     if (event->stream.present && begin_argument(text, own, "\"stream\":"))
         hst_add_decimal(text, event->stream.value, 0, true);
-    if (event->correlation.present && begin_argument(text, own, "\"correlation\":"))
-        hst_add_decimal(text, (uint64_t)event->correlation.value, 0, true);
+    add_correlation(text, event);
     if (hst_has_id(event) && begin_argument(text, own, "\"id\":"))
         hst_add_id(text, event);
     if (event->outcome != HST_OK && begin_argument(text, own, "\"outcome\":"))
@@ -242,6 +247,7 @@ static void add_flow(struct chrome *chrome)
     size_t from = chrome->text->size;
     hst_buffer_add_text(chrome->text, ARGUMENTS);
     add_own_arguments(chrome->text, event->args);
+    add_correlation(chrome->text, event);
     end_arguments(chrome->text, from);
 }
 

@@ -42,6 +42,8 @@ struct survey {
     struct hst_busy busy;
     struct hst_sorter by_start;
     struct hst_sorter by_correlation; /* Of one run: a call, then what it launched. */
+    int64_t delays, early,
+        ambiguous; /* Spans with a delay; with one below 0; with no one caller. */
 };
 
 static bool communicates(const struct hst_task *task, const char *kernel)
@@ -142,24 +144,42 @@ static bool add_activity(struct survey *survey)
     return cover(survey, activity->device, when);
 }
 
-/* Where calls of several levels share a correlation id, the outermost is the launch. */
+static void add_delay(struct survey *survey, struct hst_busy_row *row, int64_t delay_ns)
+{
+    survey->delays++;
+    survey->early += delay_ns < 0;
+    row->launches++;
+    row->delay_ns += HST_MAX(delay_ns, 0);
+    row->most_delay_ns = HST_MAX(row->most_delay_ns, delay_ns);
+}
+
+/*
+ * Where calls of several levels share a correlation id, the outermost is the launch. Where calls of
+ * several processes do, as in traces that were joined into one file, nothing says whose it is.
+ */
 static int add_delays(struct survey *survey)
 {
     struct hst_optional correlation = {0};
     int64_t launch_ns = 0;
+    size_t caller = 0;
+    bool is_ambiguous = false;
     struct hst_sorted record;
     int rc;
     while ((rc = hst_sorter_next(&survey->by_correlation, &record, &survey->task->err)) > 0) {
+        bool is_call = !record.key.of[1];
         bool is_launched = correlation.present && correlation.value == record.key.of[0];
-        if (!record.size && !is_launched) {
+        if (is_call && !is_launched) {
             correlation = hst_present(record.key.of[0]);
             launch_ns = record.key.of[2];
-        } else if (record.size && is_launched) {
-            struct hst_busy_row *row = *(struct hst_busy_row **)record.data;
-            int64_t delay_ns = HST_MAX(hst_subtract(record.key.of[2], launch_ns), 0);
-            row->launches++;
-            row->delay_ns += delay_ns;
-            row->most_delay_ns = HST_MAX(row->most_delay_ns, delay_ns);
+            caller = *(size_t *)record.data;
+            is_ambiguous = false;
+        } else if (is_call) {
+            is_ambiguous |= caller != *(size_t *)record.data;
+        } else if (is_launched && is_ambiguous) {
+            survey->ambiguous++;
+        } else if (is_launched) {
+            add_delay(survey, *(struct hst_busy_row **)record.data,
+                      hst_subtract(record.key.of[2], launch_ns));
         }
     }
     hst_sorter_free(&survey->by_correlation);
@@ -171,15 +191,16 @@ static int read_run(struct survey *survey, const struct hst_stored_run *run)
     struct hst_walk *walk = &survey->walk;
     const struct hst_filter *filter = &survey->task->filter;
     struct hst_walk_request request = {
-        HST_SPAN_TYPES, DEVICE_KINDS, .with_others = true,
+        HST_SPAN_TYPES | 1 << HST_EVENT_FLOW_START, DEVICE_KINDS, .with_others = true,
         .window = {hst_subtract(filter->since_ns, LAUNCH_REACH_NS), filter->until_ns}};
     int rc = hst_walk_open(walk, run, &request);
     while (rc >= 0 && (rc = hst_walk_next(walk)) > 0) {
         const struct hst_trace_event *event = walk->event;
         enum hst_op_kind kind = walk->source->series->kind;
         struct hst_sort_key call = {{event->correlation.value, false, event->start_ns}};
-        if (kind == HST_KIND_API && event->correlation.present)
-            hst_sorter_add(&survey->by_correlation, call, 0);
+        bool may_launch = kind == HST_KIND_API || event->type == HST_EVENT_FLOW_START;
+        if (may_launch && event->correlation.present)
+            hst_sorter_put(&survey->by_correlation, call, walk->source->lane->process->index);
         else if (DEVICE_KINDS >> kind & 1 && hst_event_reaches(event, filter) &&
                  !add_activity(survey))
             return survey->busy.failure.code ? hst_busy_finish(&survey->busy, &survey->task->err)
@@ -231,6 +252,53 @@ static void note_devices(struct hst_task *task, const struct hst_busy *busy)
     }
 }
 
+static const char *amount(struct hst_task *task, hst_int128 count)
+{
+    return hst_spelt(&task->arena, hst_integer(count), HST_AMOUNT);
+}
+
+static void note_delays(const struct survey *survey)
+{
+    struct hst_task *task = survey->task;
+    if (survey->early)
+        hst_note(task,
+                 "warning: the clocks of host and device disagree: %s of %s delays are below 0, "
+                 "and count as 0",
+                 amount(task, survey->early), amount(task, survey->delays));
+    if (survey->ambiguous)
+        hst_note(task,
+                 "warning: no delay is known for %s of the spans, since calls of several processes "
+                 "have their correlation ids; import each process's file by itself",
+                 amount(task, survey->ambiguous));
+}
+
+/* Ops count what a trace leaves out, but know neither the edges of a window nor the event keys. */
+static int note_untraced(struct survey *survey)
+{
+    struct hst_task *task = survey->task;
+    const struct hst_walk *walk = &survey->walk;
+    if (task->filter.since_ns != INT64_MIN || task->filter.until_ns != INT64_MAX ||
+        walk->event_filter.conditions.count || walk->reaches_evicted || !walk->events)
+        return 0;
+    const char *key = "kind";
+    struct hst_grouping by_kind = {.keys = {&key, 1, 1}};
+    struct hst_scan scan = {0};
+    int rc = hst_scan(&task->catalog,
+                      &(struct hst_scan_request){HST_OP, &walk->filter, .grouping = &by_kind},
+                      &scan, &task->err);
+    hst_int128 calls = 0;
+    hst_array_each (cell, &scan.cells)
+        if (DEVICE_KINDS >> hst_word_index(hst_kind_names, (*cell)->keys[0]) & 1)
+            calls += hst_op_cell_calls((*cell)->op);
+    hst_scan_free(&scan);
+    if (rc == 0 && calls > walk->events)
+        hst_note(task,
+                 "warning: only %s of %s spans are in the trace, and the rest count as idle time; "
+                 "`hindstat deltas 'activity.*'` has the time of all",
+                 amount(task, walk->events), amount(task, calls));
+    return rc;
+}
+
 static int run(struct hst_task *task)
 {
     struct survey survey = {task, .busy = hst_busy_start(&task->grouping)};
@@ -245,7 +313,9 @@ static int run(struct hst_task *task)
             put_row(task, *row);
         if (is_by_stream)
             note_devices(task, &survey.busy);
-        rc = hst_walk_finish(&survey.walk, "kernels, copies or communication in a trace");
+        note_delays(&survey);
+        if ((rc = note_untraced(&survey)) == 0)
+            rc = hst_walk_finish(&survey.walk, "kernels, copies or communication in a trace");
     }
     hst_walk_free(&survey.walk);
     hst_busy_free(&survey.busy);
