@@ -116,7 +116,7 @@ static int look_at_trace(struct recovery *recovery, const struct hst_stored_run 
     return hst_array_push(&task->sightings, sighting) ? 0 : hst_fail_memory(&task->err);
 }
 
-static void note_hidden_segments(struct hst_task *task)
+static int64_t note_hidden_segments(struct hst_task *task)
 {
     int64_t hidden = 0;
     const char *folder = NULL;
@@ -134,6 +134,7 @@ static void note_hidden_segments(struct hst_task *task)
                  "warning: the last period of %" PRId64 " unfinished run%s is waiting in %s, which "
                  "only its owner may read; after a death, the owner can run `hindstat recover`",
                  hidden, hst_plural(hidden), folder);
+    return hidden;
 }
 
 int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
@@ -150,7 +151,7 @@ int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
         rc = hst_catalog_load(&task->catalog, &task->err);
     }
     if (rc == 0)
-        note_hidden_segments(task);
+        plan->hidden = note_hidden_segments(task);
     return rc;
 }
 

@@ -14,7 +14,8 @@ struct hst_recovery_plan {
     int64_t wait_ns;
     /* Told of each run that was stored, in place of a note. May be NULL. */
     void (*recovered)(struct hst_task *task, const struct hst_snapshot *last_period);
-    int64_t left_waiting; /* Filled in. */
+    int64_t left_waiting; /* Filled in, as is the next. */
+    int64_t hidden;       /* Unfinished runs whose segments this user may not look at. */
 };
 
 /* For a report: finds the stores, recovers, loads the catalog, and settles the patterns. */

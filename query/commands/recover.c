@@ -56,7 +56,7 @@ static int run(struct hst_task *task)
         hst_say("hindstat: %" PRId64 " run%s could not be recovered", plan.left_waiting,
                 hst_plural(plan.left_waiting));
         task->exit_status = HST_EXIT_ERROR;
-    } else if (!hst_result_rows(&task->result)) {
+    } else if (!hst_result_rows(&task->result) && !plan.hidden) {
         hst_note(task, "nothing to recover");
     }
     return 0;

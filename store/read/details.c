@@ -14,8 +14,10 @@ static void load_declarations(struct hst_store *store, const struct hst_stored_r
         kept = kept && hst_array_push(&out->series, series->series);
     hst_array_free(&list);
 
-    sqlite3_stmt *row =
-        hst_query(store, "SELECT tid, name FROM thread_names WHERE run = ?", sql_int(run->key));
+    sqlite3_stmt *row = hst_query(store,
+                                  "SELECT tid, name FROM thread_names WHERE run = ?1 UNION ALL"
+                                  " SELECT number, name FROM virtual_tracks WHERE run = ?1 AND ?2",
+                                  sql_int(run->key), sql_int(run->run.caller_timed));
     while (hst_next(store, row)) {
         struct hst_thread_name thread = {.tid = sqlite3_column_int64(row, 0)};
         hst_utf8_copy(thread.name, sizeof(thread.name), hst_column_text(row, 1));

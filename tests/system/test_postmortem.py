@@ -114,6 +114,8 @@ class Content(DeathCase):
                                 preexec_fn=lambda: os.setuid(65534))
         self.assertEqual(sum(row["calls"] for row in json.loads(done.stdout)), 6)
         self.assertRegex(done.stderr, "1 unfinished run is waiting .* `hindstat recover`")
+        done = self.run_program(program, "recover", preexec_fn=lambda: os.setuid(65534))
+        self.assertNotIn("nothing to recover", done.stderr)
 
 
 class Choice(DeathCase):
@@ -128,6 +130,26 @@ class Choice(DeathCase):
         end = self.value("SELECT end_ns FROM runs WHERE pid = ?", hosts[1].pid)
         self.assertEqual(self.facts("run", "--at", f"@{end // 10**9}.{end % 10**9:09}")["pid"],
                          hosts[1].pid)
+
+    def test_a_death_far_from_the_time_asked_for_is_said_to_be(self):
+        self.kill(self.recording_host())
+        self.assertNotIn("near", self.hindstat("postmortem", "--at", "1s").stderr)
+        self.assertRegex(self.hindstat("postmortem", "--at", "3h").stderr,
+                         r"no death is near that time; this one is (2\.9.|3\.00) h later")
+
+    def test_a_watched_program_that_fails_just_after_a_death_is_the_latest(self):
+        self.kill(self.recording_host())
+        self.hindstat("run", "sh", "-c", "exit 7", status=7)
+        self.assertEqual(self.facts("ending")["cause"], "exited with status 7")
+
+    def test_a_run_that_fell_silent_has_the_memory_of_its_last_period(self):
+        host = self.recording_host()
+        host.flush()
+        self.hindstat("export", "--format", "sqlite", "-o", "copy.db")
+        self.kill(host)
+        stored = self.value("SELECT last FROM gauges WHERE name = 'process.rss_bytes'"
+                            " ORDER BY period DESC", db=self.folder / "copy.db")
+        self.assertEqual(self.facts("ending", "-d", "copy.db")["rss_bytes"], stored)
 
     def test_a_clean_exit_is_no_death_but_a_failing_one_is(self):
         self.recording_host().finish()

@@ -175,6 +175,8 @@ class Endings(TracerCase):
         self.assertEqual(self.state("-d", copy / self.db.name), [("unknown",)])
         self.assertIn("closed the trace sim", self.hindstat("latency").stderr)
         self.assertEqual(self.sql("SELECT state FROM runs"), [("died",)])
+        self.assertEqual(pick(self.report("stuck"), "name", "thread_name"),
+                         [("outer", self.value("SELECT name FROM virtual_tracks"))])
         self.assertEqual(self.events("type, ts_ns - ZERO"),
                          [("flow_start", 10), ("unfinished", 10), ("flow_end", 20), ("span", 20),
                           ("size", 40)])

@@ -5,6 +5,10 @@
 #include "query/reports/postmortem/inquest.h"
 #include "query/stores.h"
 
+#include <math.h>
+
+#define NEAR_NS (10 * HST_MINUTE)
+
 static const struct hst_column columns[] = {
     {"section",
      .help = "run, ending, open_span, mover, failure, slowest, incident, recovered or lost"},
@@ -20,7 +24,7 @@ static const struct hst_column columns[] = {
     {"id", .help = "of the call or span"},
     {"outcome", .help = "of the call"},
     {"thread", .help = "of an open span"},
-    {"thread_name", .help = "as the kernel had it"},
+    {"thread_name", .help = "as the kernel had it, or the track's"},
     {"depth", .help = "the spans open around it; missing if it may end on another thread"},
     {0},
 };
@@ -47,7 +51,9 @@ static const struct hst_stored_run *twin_of(const struct hst_task *task,
 /* Lower is better. A watcher that only saw its own child end says less than that child's run. */
 static hst_int128 distance_of(const struct hst_stored_run *stored, struct hst_optional at)
 {
-    hst_int128 end_ns = (hst_int128)stored->end_ns - (stored->run.from_outside ? HST_SECOND : 0);
+    hst_int128 end_ns = stored->end_ns;
+    if (stored->run.from_outside) /* What ended before it started was no child of its own. */
+        end_ns = HST_MAX(end_ns - HST_SECOND, (hst_int128)stored->run.start_ns);
     return !at.present ? -end_ns : end_ns > at.value ? end_ns - at.value : at.value - end_ns;
 }
 
@@ -68,6 +74,10 @@ static const struct hst_stored_run *choose_death(struct hst_task *task, struct h
         if (!best || distance_of(*stored, at) < distance_of(best, at))
             best = *stored;
     }
+    double after_ns = best && at.present ? (double)hst_subtract(best->end_ns, at.value) : 0;
+    if (fabs(after_ns) > (double)NEAR_NS)
+        hst_note(task, "warning: no death is near that time; this one is %s %s",
+                 hst_format_duration(fabs(after_ns)).text, after_ns > 0 ? "later" : "earlier");
     if (deaths > 1)
         hst_note(task,
                  "this is the %s of %zu deaths; `hindstat runs` lists them, and --at or "
@@ -110,16 +120,33 @@ static int gather_periods(struct hst_inquest *inquest)
     return rc;
 }
 
+/* A run whose end never reached the store still has its memory in its last period. */
+static void gather_memory(struct hst_inquest *inquest, const char *gauge,
+                          struct hst_optional *bytes)
+{
+    hst_array_each (cell, &inquest->scans[HST_GAUGE].cells) {
+        double last = (*cell)->gauge->last;
+        if (!bytes->present && strcmp((*cell)->name, gauge) == 0 &&
+            hst_periods_back(inquest, *cell) == 0 && last > 0 && last < 0x1p63)
+            *bytes = hst_present((int64_t)last);
+    }
+}
+
 static int inquire(struct hst_inquest *inquest)
 {
     static int (*const steps[])(struct hst_inquest *) = {
-        gather_periods,     hst_inquire_open_spans, hst_inquire_calls, hst_inquire_incidents,
-        hst_inquire_losses, hst_inquire_movers, /* Last, since it takes the cells out of time order.
-                                                 */
+        hst_inquire_open_spans, hst_inquire_calls,  hst_inquire_incidents,
+        hst_inquire_losses,     hst_inquire_movers, /* Last, since it takes the cells out of time
+                                                       order. */
     };
+    int rc = gather_periods(inquest);
+    if (rc < 0)
+        return rc;
     gather_ending(inquest);
+    gather_memory(inquest, "process.rss_bytes", &inquest->ending.rss_bytes);
+    gather_memory(inquest, "cgroup.memory_bytes", &inquest->ending.cgroup_bytes);
+    gather_memory(inquest, "cgroup.memory_limit_bytes", &inquest->ending.cgroup_limit_bytes);
     hst_inquire_run(inquest);
-    int rc = 0;
     for (size_t i = 0; rc == 0 && i < HST_LENGTH(steps); i++)
         rc = steps[i](inquest);
     for (size_t i = 0; rc == 0 && i < HST_SECTIONS; i++)
