@@ -152,7 +152,8 @@ class Damage(tally.Case):
 
     def recover_damaged(self, may_differ=()):
         self.recover()
-        faulty = {row["check"] for row in self.report("check", status=None) if row["faults"] != "0"}
+        faulty = {row["subject"] for row in self.report("check", status=None)
+                  if row["faults"] != "0"}
         self.assertLessEqual(faulty, set(may_differ))
         self.assertEqual(self.segments(), [])
         self.assertEqual(self.sql("SELECT * FROM runs WHERE state = 'running'"), [])
