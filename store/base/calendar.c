@@ -1,5 +1,6 @@
 #include "store/base/calendar.h"
 
+#include "store/base/dates.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
 
@@ -7,6 +8,8 @@
 #include <string.h>
 #include <strings.h>
 #include <time.h>
+
+enum { TIME_BYTES = 128 };
 
 static time_t seconds_of(int64_t ns)
 {
@@ -59,70 +62,26 @@ static int64_t ns_of_local(struct tm date, int64_t fraction_ns)
     return ns_of_reading(timegm(&date), fraction_ns);
 }
 
-static bool scan_word(const char **text, const char *word)
-{
-    bool found = strncasecmp(*text, word, strlen(word)) == 0;
-    if (found)
-        *text += strlen(word);
-    return found;
-}
-
 static bool starts_with_digit(const char *text)
 {
     return *text >= '0' && *text <= '9';
 }
 
-static bool scan_digits(const char **text, int fewest, int most, int largest, int *out)
-{
-    int value = 0;
-    int count = 0;
-    for (; count < most && starts_with_digit(*text + count); count++)
-        value = value * 10 + ((*text)[count] - '0');
-    if (count < fewest || value > largest)
-        return false;
-    *text += count;
-    *out = value;
-    return true;
-}
-
-/* Year first, since 01/02/2026 means different days to different people. */
-static bool scan_date(const char **text, struct tm *date)
-{
-    const char *at = *text;
-    struct tm read = {0};
-    if (!scan_digits(&at, 4, 4, 9999, &read.tm_year))
-        return false;
-    const char separator[] = {(char)(*at && strchr("-/.", *at) ? *at : '\0'), '\0'};
-    int fewest = separator[0] ? 1 : 2;
-    if (!scan_word(&at, separator) || !scan_digits(&at, fewest, 2, 12, &read.tm_mon) ||
-        !scan_word(&at, separator) || !scan_digits(&at, fewest, 2, 31, &read.tm_mday))
-        return false;
-    read.tm_year -= 1900;
-    read.tm_mon--;
-    struct tm normal = read;
-    timegm(&normal);
-    if (normal.tm_mon != read.tm_mon)
-        return false;
-    *date = read;
-    *text = at;
-    return true;
-}
-
 /* Colons, or all but the hour, may be left out only after a date, as in 20260301T0312. */
 static bool scan_clock(const char **text, bool after_date, struct tm *date, int64_t *fraction_ns)
 {
-    if (!scan_digits(text, 1, 2, 23, &date->tm_hour))
+    if (!hst_scan_digits(text, 1, 2, 23, &date->tm_hour))
         return false;
-    bool colons = scan_word(text, ":");
+    bool colons = hst_scan_word(text, ":");
     if (!colons && !(after_date && starts_with_digit(*text)))
         return after_date;
-    if (!scan_digits(text, 2, 2, 59, &date->tm_min))
+    if (!hst_scan_digits(text, 2, 2, 59, &date->tm_min))
         return false;
-    if (colons ? !scan_word(text, ":") : !starts_with_digit(*text))
+    if (colons ? !hst_scan_word(text, ":") : !starts_with_digit(*text))
         return true;
-    if (!scan_digits(text, 2, 2, 60, &date->tm_sec))
+    if (!hst_scan_digits(text, 2, 2, 60, &date->tm_sec))
         return false;
-    if (scan_word(text, ".") || scan_word(text, ","))
+    if (hst_scan_word(text, ".") || hst_scan_word(text, ","))
         for (int64_t place = HST_SECOND / 10; starts_with_digit(*text); place /= 10)
             *fraction_ns += (*(*text)++ - '0') * place;
     return true;
@@ -130,35 +89,74 @@ static bool scan_clock(const char **text, bool after_date, struct tm *date, int6
 
 static bool scan_zone(const char **text, int *offset_seconds)
 {
-    bool named = scan_word(text, "Z") || scan_word(text, "UTC") || scan_word(text, "GMT");
+    bool named =
+        hst_scan_word(text, "Z") || hst_scan_word(text, "UTC") || hst_scan_word(text, "GMT");
     const char *at = *text;
-    int sign = scan_word(&at, "+") ? 1 : scan_word(&at, "-") ? -1 : 0;
+    int sign = hst_scan_word(&at, "+") ? 1 : hst_scan_word(&at, "-") ? -1 : 0;
     int hours = 0;
     int minutes = 0;
-    if (!sign || !scan_digits(&at, 1, 2, 23, &hours))
+    if (!sign || !hst_scan_digits(&at, 1, 2, 23, &hours))
         return named;
-    if ((scan_word(&at, ":") || *at) && !scan_digits(&at, 2, 2, 59, &minutes))
+    if ((hst_scan_word(&at, ":") || *at) && !hst_scan_digits(&at, 2, 2, 59, &minutes))
         return false;
     *offset_seconds = sign * (hours * 3600 + minutes * 60);
     *text = at;
     return true;
 }
 
-static bool parse_calendar_time(const char *at, int64_t now_ns, int64_t *ns)
+/* A time of day in words, or on a clock of 12 hours or 24. */
+static bool scan_time_of_day(const char **text, bool after_date, struct tm *date,
+                             int64_t *fraction_ns)
+{
+    date->tm_hour = hst_scan_word(text, "noon") ? 12 : 0;
+    if (date->tm_hour || hst_scan_word(text, "midnight"))
+        return true;
+    const char *start = *text;
+    bool is_clock = scan_clock(text, after_date, date, fraction_ns);
+    const char *at = *text + strspn(*text, " ");
+    bool is_late = hst_scan_word(&at, "pm") || hst_scan_word(&at, "p.m.");
+    if (!is_late && !hst_scan_word(&at, "am") && !hst_scan_word(&at, "a.m."))
+        return is_clock;
+    bool is_hour_alone = strspn(start, "0123456789") == (size_t)(*text - start);
+    if (!(is_clock || is_hour_alone) || date->tm_hour < 1 || date->tm_hour > 12)
+        return false;
+    date->tm_hour = date->tm_hour % 12 + (is_late ? 12 : 0);
+    *text = at;
+    return true;
+}
+
+/* Letters such as CST stand for several zones, so only those of the local one are taken. */
+static int check_zone_letters(const char *letters, int64_t ns, struct hst_error *err)
+{
+    size_t length = strspn(letters, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (letters[length] || length < 3 || letters[length - 1] != 'T')
+        return !*letters;
+    if (strcmp(letters, local_date(ns).tm_zone ?: "") == 0)
+        return 1;
+    return hst_fail(err, HST_EINVAL,
+                    "'%.8s' is not the local zone then, and letters do not name one zone; write an "
+                    "offset, as in +08:00",
+                    letters);
+}
+
+/* These give 1, or 0 for text of another form, or an error for what is of theirs but unclear. */
+static int parse_calendar_time(const char *at, int64_t now_ns, int64_t *ns, struct hst_error *err)
 {
     struct tm date = local_date(now_ns);
     date.tm_hour = date.tm_min = date.tm_sec = 0;
-    bool has_day = scan_date(&at, &date) || scan_word(&at, "today");
-    if (!has_day && (has_day = scan_word(&at, "yesterday")))
-        date.tm_mday--;
+    int has_day = hst_scan_day(&at, &date, err);
+    if (has_day < 0)
+        return has_day;
     int64_t fraction_ns = 0;
     if (*at || !has_day) {
-        size_t gap = has_day ? strspn(at, " Tt_") : 0;
+        size_t gap = has_day ? strspn(at, " Tt_,:") : 0;
         at += gap;
+        hst_scan_word(&at, "at ");
         /* Ten digits in a row are more likely seconds since 1970 than a date and an hour. */
         bool after_date = has_day && (gap || strspn(at, "0123456789") >= 4);
-        if (!scan_clock(&at, after_date, &date, &fraction_ns))
-            return false;
+        bool is_zone_next = gap && (strcmp(at, "UTC") == 0 || strcmp(at, "GMT") == 0);
+        if (!is_zone_next && !scan_time_of_day(&at, after_date, &date, &fraction_ns))
+            return 0;
     }
     at += strspn(at, " ");
     int offset = 0;
@@ -166,46 +164,60 @@ static bool parse_calendar_time(const char *at, int64_t now_ns, int64_t *ns)
         *ns = ns_of_seconds(timegm(&date) - offset, fraction_ns);
         if (!has_day)
             *ns += hst_floor_to(now_ns - *ns, HST_DAY);
-    } else {
-        if (!has_day && ns_of_local(date, fraction_ns) > now_ns)
-            date.tm_mday--;
-        *ns = ns_of_local(date, fraction_ns);
+        return !*at;
     }
-    return !*at;
+    if (!has_day && ns_of_local(date, fraction_ns) > now_ns)
+        date.tm_mday--;
+    *ns = ns_of_local(date, fraction_ns);
+    return check_zone_letters(at, *ns, err);
 }
 
-static bool parse_relative_time(char *text, int64_t now_ns, int64_t *ns)
+static int parse_relative_time(char *text, int64_t now_ns, int64_t *ns, struct hst_error *err)
 {
+    size_t length = strlen(text);
+    if (length > 4 && strcasecmp(text + length - 4, " ago") == 0)
+        text[length - 4] = '\0';
     const char *at = text;
+    bool is_now = hst_scan_word(&at, "now") && !*at;
+    at += strspn(at, " ");
+    hst_scan_word(&at, "-");
+    bool has_article =
+        hst_scan_word(&at, "last ") || hst_scan_word(&at, "an ") || hst_scan_word(&at, "a ");
+    char duration[TIME_BYTES + 2];
+    snprintf(duration, sizeof(duration), "%s%s", has_article && !starts_with_digit(at) ? "1 " : "",
+             at);
     int64_t ago = 0;
-    struct hst_error ignored;
-    if (hst_ends_with(text, " ago"))
-        text[strlen(text) - strlen(" ago")] = '\0';
-    bool is_now = scan_word(&at, "now") && !*at;
-    scan_word(&at, "-");
-    if (!is_now && hst_parse_duration(at, &ago, &ignored) < 0)
-        return false;
+    if (!is_now && (strchr(at, ':') || hst_parse_duration(duration, &ago, err) < 0))
+        return !strchr(at, ':') && hst_is_calendar_duration(duration) ? HST_EINVAL : 0;
     *ns = hst_subtract(now_ns, ago);
-    return true;
+    return 1;
 }
 
 static bool parse_epoch_time(const char *at, int64_t *ns)
 {
-    return scan_word(&at, "@") && hst_scan_decimal(&at, HST_SECOND, ns) && !*at;
+    return hst_scan_word(&at, "@") && hst_scan_decimal(&at, HST_SECOND, ns) && !*at;
 }
 
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err)
 {
-    char copy[128];
+    char copy[TIME_BYTES];
     hst_utf8_copy(copy, sizeof(copy), text);
     char *typed = hst_trim(copy);
-    int64_t value;
-    if (strlen(text) < sizeof(copy) &&
-        (parse_epoch_time(typed, &value) || parse_calendar_time(typed, now_ns, &value) ||
-         parse_relative_time(typed, now_ns, &value))) {
+    hst_move_year_forward(typed);
+    int64_t value = 0;
+    int rc = 0;
+    size_t digits = strspn(typed, "0123456789");
+    if (digits == 10 && (!typed[digits] || typed[digits] == '.'))
+        return hst_fail(err, HST_EINVAL, "if '%.64s' is seconds since 1970, write @%.64s", text,
+                        typed);
+    if (strlen(text) < sizeof(copy))
+        rc = parse_epoch_time(typed, &value) ? 1
+                 : parse_calendar_time(typed, now_ns, &value, err)
+                 ?: parse_relative_time(typed, now_ns, &value, err);
+    if (rc > 0)
         *ns = value;
-        return 0;
-    }
+    if (rc)
+        return HST_MIN(rc, 0);
     if (*typed == '@')
         return hst_fail(err, HST_EINVAL, "'%.64s' is not a number of seconds since 1970", text);
     return hst_fail(err, HST_EINVAL,

@@ -4,9 +4,9 @@
 #include "store/base/units.h"
 
 /*
- * ISO 8601, "03:12" (the latest that has passed), "now", "today", "yesterday", "yesterday 03:12",
- * "30m" or "30m ago", "@1700000000.5". A time with no zone is local: where the clocks change,
- * it is the first moment at which they read that or later.
+ * ISO 8601, "03:12" or "3pm" (the latest that has passed), a day of dates.h with or without a time,
+ * "now", "30m" or "30m ago", "@1700000000.5". A time with no zone is local: where the clocks
+ * change, it is the first moment at which they read that or later.
  */
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err);
 /* The start of the bucket that holds `ns`. Whole days start at local midnight, weeks on Monday. */

@@ -13,12 +13,12 @@ struct unit {
 };
 
 static const struct unit time_units[] = {
-    {7 * HST_DAY, "w wk week weeks"},
+    {7 * HST_DAY, "w wk wks week weeks"},
     {HST_DAY, "d day days"},
     {HST_HOUR, "h hr hrs hour hours"},
     {HST_MINUTE, "m min mins minute minutes"},
     {HST_SECOND, "s sec secs second seconds"},
-    {HST_MS, "ms msec millisecond milliseconds"},
+    {HST_MS, "ms msec msecs millis millisecond milliseconds"},
     {HST_US, "us usec \xc2\xb5s \xce\xbcs microsecond microseconds"},
     {1, "ns nsec nanosecond nanoseconds"},
     {0, NULL},
@@ -101,6 +101,55 @@ static bool scan_quantity(const char **text, const struct unit *units, int64_t b
     return true;
 }
 
+static const char *comma_advice(const char *text)
+{
+    return strchr(text, ',') ? "; write a decimal point, and no comma" : "";
+}
+
+bool hst_is_calendar_duration(const char *text)
+{
+    static const struct unit units[] = {{1, "mo mon month months y yr yrs year years"}, {0, NULL}};
+    const char *number = skip_spaces(text);
+    if (*number == 'P')
+        return strchr("YM", number[strcspn(number, "YMT")] ?: 'T');
+    const char *word = skip_spaces(number + strspn(number, "0123456789."));
+    size_t length = strcspn(word, "0123456789. \t\r\n");
+    /* To some tools 1M is a month. */
+    return word > number && (scale_of(units, word, length) || strcmp(word, "M") == 0);
+}
+
+static bool parse_parts(const char *at, bool is_bare, int64_t *total)
+{
+    bool is_iso = *at == 'P';
+    char parts[64];
+    size_t date = strcspn(at, "T");
+    if (is_iso && snprintf(parts, sizeof(parts), "%.*s%s", (int)date - 1, at + 1,
+                           at + date + (at[date] == 'T')) >= (int)sizeof(parts))
+        return false;
+    at = is_iso ? parts : at;
+    do {
+        int64_t part;
+        if (!scan_quantity(&at, time_units, is_bare, &part) || part > INT64_MAX - *total)
+            return false;
+        *total += part;
+        at += strncasecmp(at, "and ", 4) == 0 && at[4] ? 4 : 0;
+    } while (*at);
+    return true;
+}
+
+/* Hours, minutes and seconds, as Slurm and spreadsheets write them. */
+static bool parse_clock(const char *at, int64_t *total)
+{
+    for (int64_t scale = HST_HOUR; scale >= HST_SECOND; scale /= 60) {
+        int64_t part;
+        if ((scale < HST_HOUR && *at++ != ':') || !hst_scan_decimal(&at, scale, &part) ||
+            (scale < HST_HOUR && part >= 60 * scale) || part > INT64_MAX - *total)
+            return false;
+        *total += part;
+    }
+    return !*skip_spaces(at);
+}
+
 int hst_parse_duration(const char *text, int64_t *ns, struct hst_error *err)
 {
     const char *at = skip_spaces(text);
@@ -108,14 +157,22 @@ int hst_parse_duration(const char *text, int64_t *ns, struct hst_error *err)
     if (is_bare && strpbrk(at, "123456789"))
         return hst_fail(err, HST_EINVAL, "'%.64s' needs a unit, such as %.20ss or %.20sms", text,
                         at, at);
+    if (hst_is_calendar_duration(at))
+        return hst_fail(err, HST_EINVAL,
+                        "'%.64s' reads as months or years, whose lengths differ; write days, as in "
+                        "30d, or minutes, as in 30m",
+                        text);
+    const char *colon = strchr(at, ':');
+    if (colon && !strchr(colon + 1, ':'))
+        return hst_fail(err, HST_EINVAL,
+                        "'%.64s' could be hours and minutes, or minutes and seconds; write 1h30m "
+                        "or 1m30s",
+                        text);
     int64_t total = 0;
-    do {
-        int64_t part;
-        if (!scan_quantity(&at, time_units, is_bare, &part) || part > INT64_MAX - total)
-            return hst_fail(err, HST_EINVAL,
-                            "'%.64s' is not a duration, such as 500ms, 10s, 5m, 2h or 7d", text);
-        total += part;
-    } while (*at);
+    if (!(colon ? parse_clock(at, &total) : parse_parts(at, is_bare, &total)))
+        return hst_fail(err, HST_EINVAL,
+                        "'%.64s' is not a duration, such as 500ms, 10s, 5m, 2h or 7d%s", text,
+                        comma_advice(text));
     *ns = total;
     return 0;
 }
@@ -125,7 +182,8 @@ int hst_parse_size(const char *text, int64_t *bytes, struct hst_error *err)
     const char *at = text;
     int64_t value;
     if (!scan_quantity(&at, size_units, 1, &value) || *at)
-        return hst_fail(err, HST_EINVAL, "'%.64s' is not a size, such as 512MiB or 4GB", text);
+        return hst_fail(err, HST_EINVAL, "'%.64s' is not a size, such as 512MiB or 4GB%s", text,
+                        comma_advice(text));
     *bytes = value;
     return 0;
 }
@@ -135,7 +193,8 @@ int hst_parse_count(const char *text, int64_t *count, struct hst_error *err)
     const char *at = skip_spaces(text);
     int64_t value;
     if (strchr(at, '.') || !hst_scan_decimal(&at, 1, &value) || *skip_spaces(at))
-        return hst_fail(err, HST_EINVAL, "'%.64s' is not a whole number from 0 up", text);
+        return hst_fail(err, HST_EINVAL, "'%.64s' is not a whole number from 0 up%s", text,
+                        strchr(text, ',') ? "; write it with no comma" : "");
     *count = value;
     return 0;
 }

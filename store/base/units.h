@@ -14,8 +14,11 @@ struct hst_short_text {
  */
 bool hst_scan_decimal(const char **text, int64_t scale, int64_t *out);
 
-/* "10s", "10 s", "1.5h", "1h30m", "2 days". A number needs its unit, unless it is 0. */
+/* "10s", "1.5 h", "1h30m", "2 days", "PT10S", "1:30:00". A number needs its unit, unless it is 0.
+ */
 int hst_parse_duration(const char *text, int64_t *ns, struct hst_error *err);
+/* Whether it is, or may be, in months or years. Those are refused, since their lengths differ. */
+bool hst_is_calendar_duration(const char *text);
 /* "4GiB", "512 MB", "64k", "1000". kB, MB and GB are decimal; k, M, G and KiB are binary. */
 int hst_parse_size(const char *text, int64_t *bytes, struct hst_error *err);
 int hst_parse_count(const char *text, int64_t *count, struct hst_error *err);

@@ -47,6 +47,59 @@ static void iso_times_are_local_unless_they_have_a_zone(void **state UNUSED)
     assert_int_equal(parsed("2024-02-29T03", NOW), utc("2024-02-29 02:00"));
 }
 
+static void dates_are_read_as_people_and_logs_spell_them(void **state UNUSED)
+{
+    use_zone(BERLIN);
+    const char *const same[] = {"25 March 2026 15:12",
+                                "March 25th, 2026 at 3:12 PM",
+                                "25-Mar-2026 3:12pm",
+                                "Mar 25 15:12:00",
+                                "25.03.2026 15:12",
+                                "3/25/2026, 3:12:00 p.m.",
+                                "25/Mar/2026:14:12:00 +0000",
+                                "Wed, 25 Mar 2026 14:12:00 GMT",
+                                "Wed Mar 25 15:12:00 CET 2026",
+                                "Wed Mar 25 02:12:00 PM UTC 2026",
+                                "Wed 2026-03-25 15:12:00 CET",
+                                "Wed Mar 25 15:12:00 2026 +0100",
+                                "2026年3月25日 15:12"};
+    for (size_t i = 0; i < HST_LENGTH(same); i++)
+        assert_int_equal(parsed(same[i], NOW), utc("2026-03-25 14:12"));
+    assert_int_equal(parsed("03/03/2026 12am", NOW), utc("2026-03-02 23:00"));
+    assert_int_equal(parsed("2026-03-01 UTC", NOW), utc("2026-03-01 00:00"));
+}
+
+static void a_day_without_its_year_or_week_is_the_latest_that_has_come(void **state UNUSED)
+{
+    use_zone("UTC"); /* It is Wednesday. */
+    assert_int_equal(parsed("Jul 1", NOW), utc("2026-07-01 00:00"));
+    assert_int_equal(parsed("2 july noon", NOW), utc("2025-07-02 12:00"));
+    assert_int_equal(parsed("wednesday", NOW), utc("2026-07-01 00:00"));
+    assert_int_equal(parsed("last Wednesday", NOW), utc("2026-06-24 00:00"));
+    assert_int_equal(parsed("thu 9am", NOW), utc("2026-06-25 09:00"));
+    assert_int_equal(parsed("last monday", NOW), utc("2026-06-29 00:00"));
+    assert_int_equal(parsed("3pm", NOW), utc("2026-06-30 15:00"));
+}
+
+static void an_unclear_time_is_refused_with_its_cause(void **state UNUSED)
+{
+    use_zone(BERLIN);
+    const char *const cases[][2] = {
+        {"01/02/2026", "could be 1 February or January 2"},
+        {"1.2.2026 03:12", "year first"},
+        {"2026-02-30", "no day of the calendar"},
+        {"Mon 2026-03-01", "is a Sunday"},
+        {"2026-03-01 03:12 CST", "write an offset"},
+        {"2026-07-01 03:12 CET", "write an offset"},
+        {"1772331120", "write @1772331120"},
+        {"last month", "lengths differ"},
+        {"now-1M", "months"},
+    };
+    int64_t ns;
+    for (size_t i = 0; i < HST_LENGTH(cases); i++)
+        assert_fails(hst_parse_time(cases[i][0], 0, &ns, &err), HST_EINVAL, cases[i][1]);
+}
+
 static void fractions_keep_every_nanosecond(void **state UNUSED)
 {
     assert_int_equal(parsed("@1772331120.123456789", NOW), 1772331120123456789);
@@ -68,7 +121,13 @@ static void words_and_durations_count_back_from_now(void **state UNUSED)
     assert_int_equal(parsed("now", NOW), utc(NOW));
     assert_int_equal(parsed("Today", NOW), utc("2026-06-30 22:00"));
     assert_int_equal(parsed("yesterday 03:12", NOW), utc("2026-06-30 01:12"));
-    const char *const same[] = {"90m", "1h30m ago", "now-1.5h", "-90 minutes"};
+    const char *const same[] = {"90m",
+                                "1h30m ago",
+                                "now-1.5h",
+                                "-90 minutes",
+                                "now - 90m",
+                                "last 90 min",
+                                "An hour and 30 minutes AGO"};
     for (size_t i = 0; i < HST_LENGTH(same); i++)
         assert_int_equal(parsed(same[i], NOW), utc("2026-07-01 08:30"));
     /* That day had 23 hours. */
@@ -90,10 +149,10 @@ static void a_time_that_is_skipped_or_repeated_is_the_first_that_reaches_it(void
 
 static void what_is_no_time_is_refused(void **state UNUSED)
 {
-    const char *const texts[] = {"",           "soon",       "01/02/2026",  "2026-02-29",
-                                 "2026-13-01", "2026-03-00", "24:00",       "03:60",
-                                 "3",          "2026030112", "03:12 later", "2026-03-01T03:",
-                                 "@",          "@12x",       "now+5m"};
+    const char *const texts[] = {
+        "",       "soon", "01/02/2026", "2026-02-29",  "2026-13-01",     "2026-03-00", "24:00",
+        "03:60",  "3",    "2026030112", "03:12 later", "2026-03-01T03:", "@",          "@12x",
+        "now+5m", "13pm", "pm",         "1 Mar 12",    "March 2026",     "25:00:00",   "1/2/26"};
     int64_t ns = -1;
     for (size_t i = 0; i < HST_LENGTH(texts); i++)
         assert_fails(hst_parse_time(texts[i], 0, &ns, &err), HST_EINVAL, texts[i]);
@@ -162,6 +221,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(iso_times_are_local_unless_they_have_a_zone),
+        cmocka_unit_test(dates_are_read_as_people_and_logs_spell_them),
+        cmocka_unit_test(a_day_without_its_year_or_week_is_the_latest_that_has_come),
+        cmocka_unit_test(an_unclear_time_is_refused_with_its_cause),
         cmocka_unit_test(fractions_keep_every_nanosecond),
         cmocka_unit_test(a_clock_time_is_the_latest_that_has_passed),
         cmocka_unit_test(words_and_durations_count_back_from_now),

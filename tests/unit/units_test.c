@@ -27,6 +27,10 @@ static void durations_are_read_exactly_in_any_spelling(void **state UNUSED)
     assert_int_equal(parsed(hst_parse_duration, "7\xc2\xb5s"), 7000);
     assert_int_equal(parsed(hst_parse_duration, "1.5h"), 5400000000000);
     assert_int_equal(parsed(hst_parse_duration, "1h30m"), 5400000000000);
+    assert_int_equal(parsed(hst_parse_duration, "PT1H30M"), 5400000000000);
+    assert_int_equal(parsed(hst_parse_duration, "P1DT1M"), 86460000000000);
+    assert_int_equal(parsed(hst_parse_duration, "1:30:00.5"), 5400500000000);
+    assert_int_equal(parsed(hst_parse_duration, "1 hour and 30 minutes"), 5400000000000);
     assert_int_equal(parsed(hst_parse_duration, "1 week 2 days"), 777600000000000);
     assert_int_equal(parsed(hst_parse_duration, "9223372036.854775807s"), INT64_MAX);
 }
@@ -35,9 +39,15 @@ static void bad_durations_are_refused(void **state UNUSED)
 {
     assert_all_refused(hst_parse_duration,
                        (const char *[]){"", "s", ".", "-5s", "1h30", "1.2.3s", "1e3s", "5 parsecs",
-                                        "9223372036854775808ns", "106751d 1d", NULL});
+                                        "9223372036854775808ns", "106751d 1d", "P", "PT", "1:60:00",
+                                        "1:2:", "1h and", NULL});
     int64_t ns;
     assert_fails(hst_parse_duration("10", &ns, &err), HST_EINVAL, "10s or 10ms");
+    assert_fails(hst_parse_duration("1:30", &ns, &err), HST_EINVAL, "or minutes and seconds");
+    assert_fails(hst_parse_duration("1,5h", &ns, &err), HST_EINVAL, "decimal point");
+    const char *const months[] = {"1M", "P1M", "P1Y", "2 months", "1y"};
+    for (size_t i = 0; i < HST_LENGTH(months); i++)
+        assert_fails(hst_parse_duration(months[i], &ns, &err), HST_EINVAL, "months or years");
 }
 
 static void sizes_are_binary_or_decimal_by_their_unit(void **state UNUSED)
