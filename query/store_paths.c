@@ -137,6 +137,14 @@ int hst_load_settings(struct hst_task *task, const char *file)
     return hst_config_load(NULL, file, config, &task->err);
 }
 
+/* What -d 'stores/%n.db' wrote is found by the same words. The settings hold the last -d. */
+static const char *as_writers_read_it(const struct hst_task *task, const char *path)
+{
+    bool is_expanded = path == hst_option_value(task, "db") && access(path, F_OK) < 0 &&
+                       strstr(path, "%n") && access(task->config.db, F_OK) == 0;
+    return is_expanded ? task->config.db : path;
+}
+
 int hst_find_stores(struct hst_task *task)
 {
     int rc = hst_load_settings(task, NULL);
@@ -149,6 +157,6 @@ int hst_find_stores(struct hst_task *task)
     size_t at = 0;
     rc = 0;
     for (const char *path; rc == 0 && (path = hst_option_next(task, "db", &at));)
-        rc = hst_add_stores(task, path);
+        rc = hst_add_stores(task, as_writers_read_it(task, path));
     return rc;
 }

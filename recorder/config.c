@@ -133,7 +133,9 @@ static int expand_path(char path[PATH_MAX], const char *node, struct hst_error *
         hst_buffer_printf(&full, "%s/", folder[1] ? folder : "");
     }
     for (; *at; at++) {
-        if (!hst_starts_with(at, "%n")) {
+        bool is_escaped = hst_starts_with(at, "%%n");
+        at += is_escaped;
+        if (is_escaped || !hst_starts_with(at, "%n")) {
             hst_buffer_add_char(&full, *at);
             continue;
         }
