@@ -1,5 +1,17 @@
 pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET libdw zlib)
 
+# readline is under the GPL, and so is a program that links it. libedit has a BSD licence.
+option(HINDSTAT_LIBEDIT "Edit the shell's lines with libedit, in place of readline" OFF)
+if(HINDSTAT_LIBEDIT)
+    set(editor libedit)
+    set_source_files_properties(shell/editor.c PROPERTIES COMPILE_DEFINITIONS HST_WITH_LIBEDIT)
+else()
+    set(editor readline)
+endif()
+pkg_check_modules(${editor} REQUIRED ${editor})
+set_source_files_properties(shell/editor.c PROPERTIES
+                            INCLUDE_DIRECTORIES "${${editor}_INCLUDE_DIRS}")
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 
@@ -18,7 +30,8 @@ file(GENERATE OUTPUT assets.c CONTENT "${embedded}")
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 
 add_library(query STATIC ${sources})
-target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${CMAKE_DL_LIBS})
+target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${${editor}_LINK_LIBRARIES}
+                      ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(adapters.c PROPERTIES
                             COMPILE_DEFINITIONS HST_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
@@ -29,3 +42,7 @@ set_target_properties(hindstat_cli PROPERTIES OUTPUT_NAME hindstat)
 target_link_libraries(hindstat_cli PRIVATE query)
 target_link_options(hindstat_cli PRIVATE LINKER:--gc-sections)
 install(TARGETS hindstat_cli)
+install(FILES shell/hindstat.bash RENAME hindstat
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES shell/hindstat.zsh RENAME _hindstat
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)

@@ -27,7 +27,8 @@ enum {
     HST_TAKES_OUTPUT = 1 << 4, /* -o and --tz */
     HST_TAKES_ROWS = 1 << 5,   /* --format, --sort and --limit. The result is printed. */
     HST_TAKES_PATTERNS = 1 << 6,
-    HST_TAKES_PROGRAM = 1 << 7, /* Options end at the first operand, and errors exit with 125. */
+    HST_TAKES_PROGRAM = 1 << 7,  /* Options end at the first operand, and errors exit with 125. */
+    HST_TAKES_TERMINAL = 1 << 8, /* It draws, asks or shows progress, so it is never paged. */
 
     HST_TABULATES = HST_TAKES_STORES | HST_TAKES_OUTPUT | HST_TAKES_ROWS,
     HST_LISTS = HST_TABULATES | HST_TAKES_FILTER | HST_TAKES_PATTERNS,
@@ -58,6 +59,12 @@ extern const struct hst_command_group hst_command_groups[];
 const struct hst_command *hst_command_find(const char *name, struct hst_error *err);
 /* The command's own options and then its common ones, by number. NULL after the last. */
 const struct hst_option *hst_command_option(const struct hst_command *command, size_t number);
+/* NULL if it has none of that name. */
+const struct hst_option *hst_command_option_named(const struct hst_command *command,
+                                                  const char *name);
+/* Whether what help calls a value, or the operands, stands for files. That may be NULL. */
+bool hst_value_is_path(const char *value);
 
+void hst_print_commands(FILE *stream);
 void hst_print_overview(FILE *stream);
 void hst_print_help(const struct hst_command *command, FILE *stream);

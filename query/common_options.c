@@ -184,6 +184,21 @@ const struct hst_option *hst_command_option(const struct hst_command *command, s
     return NULL;
 }
 
+const struct hst_option *hst_command_option_named(const struct hst_command *command,
+                                                  const char *name)
+{
+    const struct hst_option *option;
+    for (size_t i = 0; (option = hst_command_option(command, i)); i++)
+        if (strcmp(option->name, name) == 0)
+            break;
+    return option;
+}
+
+bool hst_value_is_path(const char *value)
+{
+    return value && (strstr(value, "FILE") || strstr(value, "PATH") || strstr(value, "STORE"));
+}
+
 static int set_window(struct hst_task *task)
 {
     struct hst_filter *filter = &task->filter;

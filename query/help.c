@@ -1,16 +1,21 @@
 /* Help, made from the table of commands. */
 #include "query/command.h"
 
-void hst_print_overview(FILE *stream)
+void hst_print_commands(FILE *stream)
 {
-    fputs("hindstat answers questions about what programs recorded with libhindstat.\n\n"
-          "Usage: hindstat COMMAND [PATTERN...] [options]\n",
-          stream);
     for (const struct hst_command_group *group = hst_command_groups; group->title; group++) {
         fprintf(stream, "\n%s:\n", group->title);
         for (const struct hst_command *const *command = group->commands; *command; command++)
             fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
     }
+}
+
+void hst_print_overview(FILE *stream)
+{
+    fputs("hindstat answers questions about what programs recorded with libhindstat.\n\n"
+          "Usage: hindstat COMMAND [PATTERN...] [options]\n",
+          stream);
+    hst_print_commands(stream);
     fputs("\n`hindstat help COMMAND` gives a command's options, columns and examples.\n"
           "Exit status: 0 fine, 1 a check found something, 2 error, 3 no data.\n",
           stream);

@@ -177,6 +177,7 @@ const struct hst_command hst_command_attach = {
                 "attach -p 4711 -e cycles,instructions --per thread --sample off-cpu\n"
                 "attach --cgroup system.slice/decode.service --syscalls read,futex\n"
                 "attach --all -e imc/cas_count_read/ --period 1s\n",
+    .takes = HST_TAKES_TERMINAL,
     .options = options,
     .run = run,
 };

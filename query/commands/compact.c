@@ -179,7 +179,7 @@ const struct hst_command hst_command_compact = {
     .examples = "compact --max-size 1GiB --dry-run\n"
                 "compact --keep fine=12h,minutes=30d\n"
                 "compact -d stores/ --keep 90d\n",
-    .takes = HST_TABULATES,
+    .takes = HST_TABULATES | HST_TAKES_TERMINAL,
     .options = options,
     .columns = columns,
     .run = run,

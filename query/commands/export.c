@@ -109,7 +109,8 @@ const struct hst_command hst_command_export = {
         "export -o /var/lib/prometheus/node-exporter/hindstat.prom\n"
         "export --since 1h --where node=gpu7 --flat -o ticket.db\n"
     ,
-    .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT,
+    .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT |
+             HST_TAKES_TERMINAL,
     .keys = hst_event_keys,
     .options = options,
     .run = run,

@@ -194,7 +194,7 @@ const struct hst_command hst_command_import = {
         "give the same run, so a second import adds nothing.",
     .examples = "import trace.json.gz -d traces.db\n"
                 "import rank*.json --label release=2.4.1 --period 1s\n",
-    .takes = HST_TAKES_OUTPUT | HST_TAKES_ROWS,
+    .takes = HST_TAKES_OUTPUT | HST_TAKES_ROWS | HST_TAKES_TERMINAL,
     .options = options,
     .columns = columns,
     .run = run,

@@ -183,7 +183,7 @@ const struct hst_command hst_command_merge = {
         "A new target gets the sum of their caps, and keeps as long as any of them.",
     .examples = "merge gpu1.db gpu2.db -o fleet.db\n"
                 "merge incoming/ -o /srv/archive.db\n",
-    .takes = HST_TAKES_STORES | HST_TAKES_ROWS,
+    .takes = HST_TAKES_STORES | HST_TAKES_ROWS | HST_TAKES_TERMINAL,
     .options = options,
     .columns = columns,
     .run = run,

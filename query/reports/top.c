@@ -216,7 +216,7 @@ const struct hst_command hst_command_top = {
     .examples = "top\n"
                 "top 'request.*' --sort -p99\n"
                 "top --once --format json\n",
-    .takes = HST_LISTS,
+    .takes = HST_LISTS | HST_TAKES_TERMINAL,
     .options = options,
     .columns = columns,
     .run = run,

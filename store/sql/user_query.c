@@ -5,8 +5,8 @@
 #include "store/file/schema.h"
 #include "store/sql/extension.h"
 
-static const char *const public_tables[] = {"runs",       "counters",    "gauges",       "ops",
-                                            "pmu_counts", "pmu_samples", "trace_events", NULL};
+const char *const hst_public_tables[] = {"runs",       "counters",    "gauges",       "ops",
+                                         "pmu_counts", "pmu_samples", "trace_events", NULL};
 
 static int fail_not_reading(struct hst_error *err)
 {
@@ -31,19 +31,44 @@ static int fail_sql(sqlite3 *db, struct hst_error *err)
         break;
     }
     if (hst_starts_with(message, no_table) &&
-        hst_choose(public_tables, message + strlen(no_table), "table", err) < 0)
+        hst_choose(hst_public_tables, message + strlen(no_table), "table", err) < 0)
         return HST_EINVAL;
     return hst_fail(err, HST_EINVAL, "SQL: %s", message);
 }
 
-/* Takes the views from a new, empty store, so that migrations/ stays their only definition. */
-static int add_views(struct hst_store *store, struct hst_error *err)
+/* Views are taken from a new, empty store, so that migrations/ stays their only definition. */
+static struct hst_store *open_model(void)
 {
     struct hst_store *model = hst_store_new(strdup(":memory:"));
+    if (model) {
+        hst_store_connect(model, model->path, SQLITE_OPEN_READWRITE);
+        hst_schema_migrate(model, 0);
+    }
+    return model;
+}
+
+const char *const *hst_public_columns(const char *table, struct hst_arena *arena)
+{
+    struct hst_store *model = open_model();
+    const char *select = hst_arena_printf(arena, "SELECT * FROM %s", table);
+    sqlite3_stmt *rows = NULL;
+    if (model && model->db && select && hst_sql_add_trace_events(model->db, NULL) == SQLITE_OK &&
+        sqlite3_db_config(model->db, SQLITE_DBCONFIG_ENABLE_VIEW, 1, NULL) == SQLITE_OK)
+        sqlite3_prepare_v2(model->db, select, -1, &rows, NULL);
+    int count = sqlite3_column_count(rows);
+    const char **names = rows ? hst_arena_alloc(arena, ((size_t)count + 1) * sizeof(*names)) : NULL;
+    for (int i = 0; names && i < count; i++)
+        names[i] = hst_arena_text(arena, sqlite3_column_name(rows, i));
+    sqlite3_finalize(rows);
+    hst_store_close(model);
+    return names;
+}
+
+static int add_views(struct hst_store *store, struct hst_error *err)
+{
+    struct hst_store *model = open_model();
     if (!model)
         return hst_fail_memory(err);
-    hst_store_connect(model, model->path, SQLITE_OPEN_READWRITE);
-    hst_schema_migrate(model, 0);
     sqlite3_stmt *view =
         hst_query(model, "SELECT 'CREATE TEMP VIEW IF NOT EXISTS' || substr(sql, 12)"
                          " FROM sqlite_schema WHERE type = 'view'");
@@ -136,7 +161,7 @@ static int combine(struct hst_catalog *catalog, const char *sql, sqlite3 **combi
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
         rc = open_views(catalog, i, err);
-        for (const char *const *table = public_tables; rc == 0 && *table; table++)
+        for (const char *const *table = hst_public_tables; rc == 0 && *table; table++)
             if (strcasestr(sql, *table) && strcmp(*table, "trace_events") != 0)
                 rc = copy_table(catalog, *table, *combined, err);
     }

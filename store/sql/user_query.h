@@ -18,6 +18,11 @@ struct hst_user_query {
     sqlite3 *guarded;  /* The connection that has the authorizer. */
 };
 
+/* Those that a query is meant to name, then NULL. */
+extern const char *const hst_public_tables[];
+/* Of one of those, then NULL. NULL if out of memory. */
+const char *const *hst_public_columns(const char *table, struct hst_arena *arena);
+
 /* `out` starts zeroed. Close it whether this fails or not, and before the catalog is used again. */
 int hst_user_query_start(struct hst_catalog *catalog, const char *sql, struct hst_user_query *out,
                          struct hst_error *err);
