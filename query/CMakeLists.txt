@@ -14,6 +14,7 @@ set_source_files_properties(shell/editor.c PROPERTIES
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+list(FILTER sources EXCLUDE REGEX "/query/manual/[^/]*$")
 
 # Each NAME.css and NAME.js is embedded as the C string hst_NAME_css or hst_NAME_js.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.css *.js)
@@ -46,3 +47,5 @@ install(FILES shell/hindstat.bash RENAME hindstat
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES shell/hindstat.zsh RENAME _hindstat
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+
+add_subdirectory(manual)
