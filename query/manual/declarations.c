@@ -46,17 +46,32 @@ static void copy_function(FILE *page, const char *text, const char *name)
     fputs(";\n", page);
 }
 
+static void copy_comment(FILE *page, const char *text, size_t length, size_t indent)
+{
+    for (size_t margin = indent; length; margin = indent + 2) {
+        const char *gap = margin + length > LINE_COLUMNS && margin < LINE_COLUMNS / 2
+                              ? memrchr(text + 1, ' ', LINE_COLUMNS - margin - 4)
+                              : NULL;
+        size_t taken = gap ? (size_t)(gap - text) : length;
+        fprintf(page, "%*s", (int)margin, "");
+        hst_roff_part(page, text, taken);
+        fputc('\n', page);
+        text += taken;
+        length -= taken;
+    }
+}
+
 /* A comment that would make its line too long stands above it. */
 static void copy_member(FILE *page, const char *line, size_t length)
 {
     const char *comment = memmem(line, length, "/*", 2);
     size_t indent = strspn(line, " ");
-    if (comment && comment > line + indent && length > LINE_COLUMNS) {
-        fprintf(page, "%*s", (int)indent, "");
-        hst_roff_part(page, comment, length - (size_t)(comment - line));
-        fputc('\n', page);
-        for (length = (size_t)(comment - line); line[length - 1] == ' ';)
+    if (comment && length > LINE_COLUMNS) {
+        copy_comment(page, comment, length - (size_t)(comment - line), indent);
+        for (length = (size_t)(comment - line); length && line[length - 1] == ' ';)
             length--;
+        if (!length)
+            return;
     }
     hst_roff_part(page, line, length);
     fputc('\n', page);

@@ -50,7 +50,9 @@ FILE *hst_page_open(const char *file)
 {
     FILE *page = hst_page_create(file);
     const char *section = strrchr(file, '.');
-    fprintf(page, ".TH %.*s %s \"\" \"hindstat " HST_VERSION "\" \"hindstat manual\"\n.nh\n.ad l\n",
+    fprintf(page,
+            ".TH %.*s %s \"\" \"hindstat " HST_VERSION
+            "\" \"hindstat manual\"\n.nr HY 0\n.nh\n.ad l\n",
             (int)(section - file), file, section + 1);
     return page;
 }

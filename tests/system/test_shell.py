@@ -170,7 +170,7 @@ class Prompt(StoreCase):
                 ("set d\tmy\t\t", "set db my\\ stores/b.db"),
                 ("set where node=\t", "set where node=beta")):
             self.enter(keys + "\n")
-            self.assertEqual(self.history()[-1].split(), line.split())
+            self.assertEqual(self.history()[-1].split(), line.replace("\\", "\\\\").split())
         for opening in ("", "'", '"'):
             self.assertIn(ODD_NAME + " ", self.enter(f"failures {opening}缓\t\n").split("ratio")[1])
         self.leave()
