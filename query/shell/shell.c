@@ -248,7 +248,7 @@ const struct hst_command hst_command_shell = {
         "A script on standard input stops at its first error. Otherwise it exits with 1 if\n"
         "a check found something, and else with 3 if a statement had no data.",
     .examples = "shell -d stores/ --since yesterday\n"
-                "shell --format csv < weekly.txt\n",
+                "shell --where role=decode --time-unit ms\n",
     .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
     .options = options,
     .run = run,
