@@ -41,8 +41,9 @@ def timed(bench, *arguments, tries=5):
 
 
 def expect_p99(value):
-    expect(f"the p99 of {value} is within 3% of the lognormal's",
-           abs(float(value) / P99_OF_FIRST_OP - 1) < 0.03, True)
+    """Recent rows repeat some 20,000 draws, whose p99 has a standard error of 1.6%."""
+    expect(f"the p99 of {value} is within 8% of the lognormal's",
+           abs(float(value) / P99_OF_FIRST_OP - 1) < 0.08, True)
 
 
 def expect_latency(rows, seconds):
