@@ -61,9 +61,13 @@ void hst_review_take_notes(struct hst_review *review, struct hst_task *part, con
 {
     struct hst_result *notes = &review->tables[HST_REVIEW_NOTES].result;
     char *rest = hst_arena_text(&part->arena, hst_buffer_text(&part->notes));
-    for (char *note; (note = strsep(&rest, "\n"));)
+    for (char *note; (note = strsep(&rest, "\n"));) {
+        char *extent = hst_starts_with(note, "no data: ") ? strstr(note, "; the store") : NULL;
+        if (extent) /* Coverage has that. */
+            *extent = '\0';
         if (*(note = hst_trim(note)) && !is_known(notes, topic, note))
             hst_put(notes, hst_text(topic), hst_text(name_command(part, note)));
+    }
     part->notes.size = 0;
 }
 

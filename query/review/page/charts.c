@@ -4,12 +4,13 @@
 #include "query/reports/trend/timing.h"
 #include "query/review/page/plots.h"
 
-enum { OPS_MAX = 12, REGRESSED_MAX = 6, BUCKETS_MAX = 1000, BUCKETS_LEAST = 3 };
+enum { OPS_MAX = 12, REGRESSED_MAX = 6, CALLS_LEAST = 10, BUCKETS_MAX = 1000, BUCKETS_LEAST = 3 };
 
 struct charts {
     struct hst_review *review;
     struct hst_buffer *out;
     size_t count, regressed;
+    bool has_only_few_calls;
     struct hst_pattern names[OPS_MAX];
     struct hst_plotted_op ops[OPS_MAX];
     size_t rows[OPS_MAX]; /* In the table of latency. */
@@ -24,9 +25,9 @@ static const struct hst_result *latency_of(const struct charts *charts)
     return &charts->review->tables[HST_REVIEW_LATENCY].result;
 }
 
-static void choose(struct charts *charts, size_t row)
+static void choose(struct charts *charts, size_t row, int calls_least)
 {
-    bool is_new = hst_value_in(latency_of(charts), row, "count").kind != HST_VALUE_MISSING;
+    bool is_new = hst_number_of(hst_value_in(latency_of(charts), row, "count")) >= calls_least;
     for (size_t i = 0; i < charts->count; i++)
         is_new &= charts->rows[i] != row;
     if (!is_new)
@@ -36,7 +37,7 @@ static void choose(struct charts *charts, size_t row)
     charts->names[charts->count++] = (struct hst_pattern){name, .is_exact = true};
 }
 
-/* Those that got slower, and then those that took the most time. */
+/* Those that got slower, and then those that took the most time. A few calls have no shape. */
 static void choose_ops(struct charts *charts)
 {
     const struct hst_result *latency = latency_of(charts);
@@ -46,11 +47,15 @@ static void choose_ops(struct charts *charts)
             continue;
         for (size_t row = 0; row < hst_result_rows(latency); row++)
             if (hst_value_is(latency, row, "name", hst_value_in(worse, i, "name").text))
-                choose(charts, row);
+                choose(charts, row, 1);
     }
     charts->regressed = charts->count;
     for (size_t row = 0; row < hst_result_rows(latency) && charts->count < OPS_MAX; row++)
-        choose(charts, row);
+        choose(charts, row, CALLS_LEAST);
+    charts->has_only_few_calls = !charts->count;
+    for (size_t row = 0;
+         charts->has_only_few_calls && row < HST_MIN(hst_result_rows(latency), OPS_MAX); row++)
+        choose(charts, row, 1);
 }
 
 static int scan_over_time(struct charts *charts, struct hst_task *part)
@@ -164,10 +169,11 @@ static void add_lead(struct charts *charts, bool over_time)
     struct hst_buffer *out = charts->out;
     const struct hst_chart *chart = &charts->timing.chart;
     hst_buffer_add_text(out, "<p class=lead>");
-    if (charts->count < hst_result_rows(latency_of(charts)) || charts->regressed)
-        hst_buffer_printf(out, "The ops that %stook the most time. ",
-                          charts->regressed ? "got slower, then those that " : "");
-    hst_buffer_add_text(out, "Scales are logarithmic. ");
+    hst_buffer_printf(out, "The ops that %stook the most time",
+                      charts->regressed ? "got slower, then those that " : "");
+    if (charts->count < hst_result_rows(latency_of(charts)) && !charts->has_only_few_calls)
+        hst_buffer_printf(out, ", of those with %d calls or more", CALLS_LEAST);
+    hst_buffer_add_text(out, ". Scales are logarithmic. ");
     if (!over_time)
         hst_buffer_add_text(out, "There are too few periods to draw over time; <code>import "
                                  "--period</code> cuts a trace into more.");

@@ -65,8 +65,8 @@ static size_t count_distinct(struct hst_review *review, const struct hst_result 
 static struct tile of_regressions(struct hst_review *review)
 {
     const struct hst_result *rows = &review->tables[HST_REVIEW_REGRESSIONS].result;
-    struct tile tile = findings(review, "Ops that regressed", HST_REVIEW_REGRESSIONS,
-                                count_distinct(review, rows, 1));
+    struct tile tile =
+        findings(review, "Regressed ops", HST_REVIEW_REGRESSIONS, count_distinct(review, rows, 1));
     if (!review->extents[HST_BASE].runs)
         tile.detail = "no previous window";
     else if (tile.tone == BAD)

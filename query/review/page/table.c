@@ -25,8 +25,8 @@ static const char *plain_heading(const char *name)
 {
     static const char *const headings[][2] = {
         {"change_ratio", "change"},
-        {"low_ratio", "at least"},
-        {"high_ratio", "at most"},
+        {"low_ratio", "range from"},
+        {"high_ratio", "to"},
         {"base", "previous"},
         {"new", "now"},
         {"held_by", "held by"},
