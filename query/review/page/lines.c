@@ -86,13 +86,14 @@ static void add_marks(struct hst_buffer *out, const struct hst_timing *timing)
 void hst_plot_percentiles(struct hst_buffer *out, const struct hst_plotted_op *op,
                           const struct hst_timing *timing)
 {
+    const int *highest = percentiles + HST_LENGTH(percentiles) - 1;
     double low = NAN;
     double high = NAN;
     hst_array_each (cell, &op->buckets) {
         const struct hst_histogram *timed = &(*cell)->op->timed;
         if (timed->count) {
             low = fmin(low, percentile_of(timed, percentiles[0]));
-            high = fmax(high, percentile_of(timed, percentiles[HST_LENGTH(percentiles) - 1]));
+            high = fmax(high, percentile_of(timed, *highest));
         }
     }
     struct hst_log_axis axis = hst_panel_open(

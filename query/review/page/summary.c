@@ -94,27 +94,17 @@ static struct tile of_stragglers(struct hst_review *review)
     return tile;
 }
 
-static struct tile of_deaths(struct hst_review *review)
+/* Of a table in the order of time, whose last row is told by two of its columns. */
+static struct tile of_events(struct hst_review *review, const char *title,
+                             enum hst_review_topic topic, const char *subject, const char *what)
 {
-    const struct hst_result *rows = &review->tables[HST_REVIEW_DEATHS].result;
+    const struct hst_result *rows = &review->tables[topic].result;
     size_t count = hst_result_rows(rows);
-    struct tile tile = findings(review, "Deaths", HST_REVIEW_DEATHS, count);
+    struct tile tile = findings(review, title, topic, count);
     if (count)
         tile.detail =
-            TEXT(review, "%son %s: %s", count > 1 ? "the last " : "",
-                 field(review, rows, count - 1, "node"), field(review, rows, count - 1, "cause"));
-    return tile;
-}
-
-static struct tile of_incidents(struct hst_review *review)
-{
-    const struct hst_result *rows = &review->tables[HST_REVIEW_INCIDENTS].result;
-    size_t count = hst_result_rows(rows);
-    struct tile tile = findings(review, "Incidents", HST_REVIEW_INCIDENTS, count);
-    if (count)
-        tile.detail =
-            TEXT(review, "%s%s: %s", count > 1 ? "the last was " : "",
-                 field(review, rows, count - 1, "cause"), field(review, rows, count - 1, "name"));
+            TEXT(review, "%s%s, %s", count > 1 ? "last: " : "",
+                 field(review, rows, count - 1, subject), field(review, rows, count - 1, what));
     return tile;
 }
 
@@ -283,8 +273,8 @@ void hst_page_summary(struct hst_buffer *out, struct hst_review *review)
     hst_buffer_add_text(out, "</header>\n<div class=tiles>\n");
     add_tile(out, of_regressions(review));
     add_tile(out, of_stragglers(review));
-    add_tile(out, of_deaths(review));
-    add_tile(out, of_incidents(review));
+    add_tile(out, of_events(review, "Deaths", HST_REVIEW_DEATHS, "node", "cause"));
+    add_tile(out, of_events(review, "Incidents", HST_REVIEW_INCIDENTS, "cause", "name"));
     add_tile(out, of_failures(review));
     add_tile(out, of_coverage(review));
     hst_buffer_add_text(out, "</div>\n");
