@@ -155,6 +155,17 @@ int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
     return rc;
 }
 
+static void note_copies_set_aside(struct hst_task *task)
+{
+    hst_array_each (stored, &task->catalog.runs)
+        if ((*stored)->set_aside && (*stored)->is_partial)
+            hst_note(
+                task,
+                "warning: %s has part of run %s in other periods than %s, and is not read for it",
+                task->catalog.paths.items[(*stored)->set_aside->store], (*stored)->run.id,
+                task->catalog.paths.items[(*stored)->store]);
+}
+
 int hst_open_stores(struct hst_task *task)
 {
     if (task->is_part)
@@ -162,6 +173,8 @@ int hst_open_stores(struct hst_task *task)
     int rc = hst_find_stores(task);
     if (rc == 0)
         rc = hst_load_and_recover(task, &(struct hst_recovery_plan){.wait_ns = HST_SECOND});
+    if (rc == 0)
+        note_copies_set_aside(task);
     return rc < 0 ? rc : hst_settle_names(task);
 }
 

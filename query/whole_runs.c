@@ -59,7 +59,8 @@ void hst_note_left_out(struct hst_task *task, const struct hst_stored_run *copy,
     if (verdict != HST_MERGE_CONFLICT)
         return;
     hst_note(task,
-             "error: left out run %s of %s: another copy of it was rolled up at other periods, and "
+             "error: left out run %s of %s: another copy of it was imported or rolled up at other "
+             "periods, and "
              "joining them would lose some; keep both files",
              copy->run.id, path);
     task->exit_status = HST_EXIT_ERROR;

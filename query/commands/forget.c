@@ -72,14 +72,21 @@ static bool user_agrees(const struct hst_task *task, size_t count)
     return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
 }
 
+static bool has_copy_in(const struct hst_stored_run *copy, size_t store)
+{
+    while (copy && copy->store != store)
+        copy = copy->next_copy;
+    return copy;
+}
+
 static int forget_in_store(struct hst_task *task, size_t index, const run_list *chosen)
 {
     HST_ARRAY(const char *) ids = {0};
     int rc = 0;
     hst_array_each (run, chosen)
-        for (const struct hst_stored_run *copy = *run; copy; copy = copy->next_copy)
-            if (copy->store == index && !hst_array_push(&ids, copy->run.id))
-                rc = hst_fail_memory(&task->err);
+        if ((has_copy_in(*run, index) || has_copy_in((*run)->set_aside, index)) &&
+            !hst_array_push(&ids, (*run)->run.id))
+            rc = hst_fail_memory(&task->err);
     struct hst_store *store = NULL;
     if (rc == 0 && ids.count)
         rc = hst_store_open_writer(task->catalog.paths.items[index],

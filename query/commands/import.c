@@ -160,6 +160,12 @@ static int report(const struct job *job)
     for (size_t i = 0; i < task->operands.count; i++) {
         put_summary(task, &job->summaries[i], job->runs[i].was_present);
         has_data |= job->summaries[i].run.id[0] != '\0';
+        if (job->runs[i].was_present && job->summaries[i].run.id[0] &&
+            (hst_option_value(task, "period") || hst_option_value(task, "unit")))
+            hst_note(task,
+                     "%s stays as it was first imported; for another --period or --unit, first "
+                     "run `hindstat forget --where run=%s`",
+                     job->summaries[i].file, job->summaries[i].run.id);
     }
     return has_data ? 0 : hst_no_data(task, "there was nothing to import");
 }

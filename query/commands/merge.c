@@ -60,6 +60,13 @@ static int compare_copies(const void *left, const void *right)
     return HST_COMPARE(a->store, b->store) ?: HST_COMPARE(a->key, b->key);
 }
 
+static bool add_copies(struct job *job, const struct hst_stored_run *copy)
+{
+    while (copy && hst_array_push(&job->copies, copy))
+        copy = copy->next_copy;
+    return !copy;
+}
+
 /* The target may well lie in a folder of sources. */
 static int open_sources(struct job *job)
 {
@@ -75,8 +82,8 @@ static int open_sources(struct job *job)
     if (rc == 0)
         rc = hst_load_and_recover(task, &(struct hst_recovery_plan){.wait_ns = HST_SECOND});
     hst_array_each (run, &task->catalog.runs)
-        for (const struct hst_stored_run *copy = *run; rc == 0 && copy; copy = copy->next_copy)
-            rc = hst_array_push(&job->copies, copy) ? 0 : hst_fail_memory(&task->err);
+        if (rc == 0 && !(add_copies(job, (*run)->set_aside) && add_copies(job, *run)))
+            rc = hst_fail_memory(&task->err);
     hst_array_sort(&job->copies, compare_copies);
     return rc;
 }

@@ -109,6 +109,21 @@ static struct known_run find_in_target(struct hst_merging *merging)
     return known;
 }
 
+static bool target_has_other_periods(struct hst_merging *merging)
+{
+    bool differs = false;
+    sqlite3_stmt *row = hst_query(
+        merging->to, "SELECT period_ns, start_ns, last_period FROM run_rows WHERE key = ?",
+        sql_int(merging->run));
+    while (hst_next(merging->to, row)) {
+        struct hst_stored_run known = {.run.period_ns = sqlite3_column_int64(row, 0),
+                                       .run.start_ns = sqlite3_column_int64(row, 1),
+                                       .last_period = sqlite3_column_int64(row, 2)};
+        differs = !hst_copies_share_periods(&merging->source, &known);
+    }
+    return differs;
+}
+
 static bool is_added(const struct hst_candidate *candidate)
 {
     return candidate->is_kept && candidate->sides == HST_IN_SOURCE;
@@ -174,6 +189,8 @@ static enum hst_merge_verdict merge_copies(struct hst_merging *merging)
     struct known_run known = find_in_target(merging);
     if (known.is_open || (source->run.caller_timed && source->run.state == HST_RUNNING))
         return HST_MERGE_OPEN;
+    if (target_has_other_periods(merging))
+        return known.is_partial ? HST_MERGE_CONFLICT : HST_MERGE_UNCHANGED;
     add_candidates(merging, merging->from, source->key, HST_IN_SOURCE);
     if (merging->window && hst_merging_is_sound(merging))
         source->is_partial |= hst_narrow_to_window(merging);

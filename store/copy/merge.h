@@ -23,7 +23,7 @@ enum hst_merge_verdict {
     HST_MERGE_NEW,
     HST_MERGE_UPDATED,
     HST_MERGE_OPEN,     /* Left out: its caller may still roll it back. */
-    HST_MERGE_CONFLICT, /* Left out: its copies have rollups that overlap. */
+    HST_MERGE_CONFLICT, /* Left out: its copies have rollups or periods that overlap. */
 };
 
 struct hst_merge_outcome {

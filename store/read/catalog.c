@@ -32,12 +32,40 @@ int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_stor
     return 0;
 }
 
+bool hst_copies_share_periods(const struct hst_stored_run *a, const struct hst_stored_run *b)
+{
+    return a->run.state != HST_IMPORTED ||
+           (a->run.period_ns == b->run.period_ns && a->run.start_ns == b->run.start_ns &&
+            a->last_period == b->last_period);
+}
+
+/* Every whole copy of an import has all of it, in however many periods. */
+static bool is_ahead(const struct hst_stored_run *copy, const struct hst_stored_run *other)
+{
+    int by_progress = HST_COMPARE(copy->last_sequence, other->last_sequence);
+    int by_wholeness = other->is_partial - copy->is_partial;
+    return (copy->run.state == HST_IMPORTED ? by_wholeness ?: by_progress
+                                            : by_progress ?: by_wholeness) > 0;
+}
+
+static void set_other_periods_aside(struct hst_stored_run *first)
+{
+    for (struct hst_stored_run **link = &first->next_copy, *copy; (copy = *link);) {
+        if (hst_copies_share_periods(first, copy)) {
+            link = &copy->next_copy;
+            continue;
+        }
+        *link = copy->next_copy;
+        copy->next_copy = first->set_aside;
+        first->set_aside = copy;
+    }
+}
+
 /* Puts the copy that got furthest first, at the address that the catalog already holds. */
 static void add_copy(struct hst_stored_run *first, struct hst_stored_run *copy)
 {
     copy->next_copy = first->next_copy;
-    if ((HST_COMPARE(copy->last_sequence, first->last_sequence)
-             ?: first->is_partial - copy->is_partial) > 0) {
+    if (is_ahead(copy, first)) {
         struct hst_stored_run behind = *first;
         *first = *copy;
         *copy = behind;
@@ -86,6 +114,8 @@ int hst_catalog_load(struct hst_catalog *catalog, struct hst_error *err)
         rc = hst_store_status(store, err);
     }
     hst_map_free(&by_id);
+    hst_array_each (run, &catalog->runs)
+        set_other_periods_aside(*run);
     hst_array_sort(&catalog->runs, compare_runs);
     return rc;
 }

@@ -4,6 +4,8 @@
  * (1) A run that is in several stores is one run here, as the copy that got furthest describes it.
  * (2) Few stores are open at a time, so a directory of hundreds needs no more descriptors than one.
  * (3) What it returns lasts until it is closed.
+ * (4) Copies are joined by the numbers of their periods. A file that was imported with another
+ *     --period numbers them differently, so such a copy is set aside.
  */
 #pragma once
 
@@ -20,6 +22,7 @@ struct hst_stored_run {
     size_t store;    /* Its place among the catalog's paths. */
     int64_t key;     /* In that store. */
     struct hst_stored_run *next_copy; /* The same run in another store, or NULL. */
+    struct hst_stored_run *set_aside; /* The copies of (4), linked by `next_copy`. */
 };
 
 struct hst_stored_series {
@@ -48,6 +51,8 @@ void hst_catalog_release(struct hst_catalog *catalog);
 int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_store **out,
                       struct hst_error *err);
 
+/* Whether two copies of a run mean the same by the number of a period. */
+bool hst_copies_share_periods(const struct hst_stored_run *a, const struct hst_stored_run *b);
 /* Whether the run could have anything that passes the filter. */
 bool hst_run_in_reach(const struct hst_stored_run *run, const struct hst_filter *filter);
 /* Replaces `out` with the run's series that pass the filter, by number. Texts go to `arena`. */

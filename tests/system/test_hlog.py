@@ -89,6 +89,28 @@ class Importing(HistoryCase):
         self.assertEqual(self.periods(), [(3, 10), (10, 20), (20, 25)])
         self.assertEqual(self.figures(), [("latency", "22", str(sum(range(3, 25))), "3", "24")])
 
+    def test_a_log_in_two_stores_with_other_periods_counts_once(self):
+        text = log(line(10 * i, [i + 1], length=10) for i in range(30))
+        self.add_text(text, "-d", "fine.db")
+        self.add_text(text, "-d", "coarse.db", "--period", "1m")
+        self.assertIn("forget --where", self.add_text(text, "-d", "fine.db", "--period=1m").stderr)
+        both = ("-d", "coarse.db", "-d", "fine.db")
+        late = ("--since", f"@{T0 + 120}")
+        self.hindstat("merge", "coarse.db", "fine.db", "-o", "merged.db")
+        self.hindstat("check", "-d", "merged.db")
+        self.hindstat("export", *both, *late, "-o", "late.db")
+        for stores in (both, ("-d", "merged.db"), ("-d", "late.db"),
+                       ("-d", "late.db", "-d", "coarse.db")):
+            self.assertEqual(self.figures(*stores, *late, columns=("count",)), [("18",)], stores)
+
+        self.hindstat("export", "-d", "coarse.db", "--until", late[1], "-o", "early.db")
+        self.assertIn("early.db has part of run",
+                      self.hindstat("latency", "-d", "early.db", "-d", "late.db").stderr)
+        self.assertIn("keep both files",
+                      self.hindstat("merge", "early.db", "late.db", "-o", "x.db", status=2).stderr)
+        self.hindstat("forget", *both, "--since", f"@{T0}")
+        self.hindstat("runs", *both, status=3)
+
     def test_a_file_as_people_save_it_gives_the_same(self):
         clean = log(GENUINE)
         quoted = [",".join(f'"{field}"' for field in text.split(",")) + ",," for text in GENUINE]
