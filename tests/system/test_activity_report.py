@@ -80,10 +80,16 @@ class Activity(TraceCase):
         self.import_events([work("gemm", 0, 60), work("my_gather", 40, 100, stream=2),
                             work("gemm", 60, 100, device=1),
                             {**work("allreduce", 50, 70, stream=3), "hst_kind": "comm"}])
-        rows = self.rows("activity", "--where", "stream=2", "--where", "kind=kernel", "--comm=my_*")
+        rows = self.rows("activity", "--where", "stream=2", "--where", "kind=kernel",
+                         "--collective=my_*")
         self.assertEqual(pick(rows, "comm_ns", "exposed_ns"), [(60, 40)])
         self.assertEqual(pick(self.rows("activity", "allreduce"), "comm_ns", "exposed_ns"),
                          [(20, 0)])
+
+    def test_a_collective_is_known_by_its_name_but_not_by_its_arguments(self):
+        self.import_events([work("void gemm<ClusterBarrier>(AllReduceArgs)", 0, 10),
+                            work("void (anonymous namespace)::one_shot_all_reduce<8>()", 10, 12)])
+        self.assertEqual(pick(self.rows("activity"), "comm_ns", "exposed_ns"), [(2, 2)])
 
     def test_runs_share_a_device_unless_their_ranks_differ(self):
         self.import_events([launch(0, 100, 1), work("gemm", 0, 60, correlation=1)])

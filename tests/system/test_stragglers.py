@@ -78,6 +78,7 @@ class Stragglers(HistoryCase):
             self.add_trace([event for i in range(8) for event in
                             spans("exchange", i, wait, hst_kind="comm") + spans("sync", i, wait)
                             + spans("ncclDevKernel_AllReduce", i, wait, hst_kind="kernel")
+                            + spans("deep_ep::dispatch", i, [90 if rank == 0 else 40])
                             + spans("all_gather", i, [90 if rank == 0 else 40])], rank=rank)
         columns = ("rank", "name", "finding")
         late = [("2", "exchange", "late"), ("2", "ncclDevKernel_AllReduce", "late")]

@@ -1,9 +1,9 @@
 /* Turning cells into readings. Histograms are large, so they are scanned a node at a time. */
 #include "query/reports/stragglers/fleet.h"
 
+#include "query/reports/collectives.h"
 #include "store/base/text.h"
 
-#include <ctype.h>
 #include <math.h>
 
 #define STEADY_SHARE 0.9
@@ -15,30 +15,6 @@ struct reader {
     bool is_collective, has_failures;
 };
 
-static bool is_named_as_collective(const char *name)
-{
-    static const char *const words[] = {
-        "crossdevicereduce", "nccl",          "hccl",     "rccl",   "allreduce",
-        "allgather",         "reducescatter", "alltoall", "barrier"};
-    char letters[256] = {0};
-    for (size_t used = 0; *name && used + 1 < sizeof(letters); name++)
-        if (isalnum((unsigned char)*name) || *name == '.')
-            letters[used++] = (char)tolower((unsigned char)*name);
-    for (size_t i = 0; i < HST_LENGTH(words); i++)
-        if (strstr(letters, words[i]))
-            return true;
-    return false;
-}
-
-static bool is_declared_collective(const struct hst_task *task, const char *name)
-{
-    size_t at = 0;
-    for (const char *pattern; (pattern = hst_option_next(task, "collective", &at));)
-        if (strcmp(pattern, name) == 0 || hst_glob_matches(pattern, name))
-            return true;
-    return false;
-}
-
 static void learn_op(struct reader *reader, const struct hst_cell *like)
 {
     if (reader->name && strcmp(reader->name, like->name) == 0)
@@ -46,8 +22,7 @@ static void learn_op(struct reader *reader, const struct hst_cell *like)
     struct hst_cells kinds = hst_cells_like(&reader->kinds, like, 0);
     reader->name = kinds.count ? (*kinds.items)->name : NULL;
     reader->has_failures = false;
-    reader->is_collective = is_named_as_collective(like->name) ||
-                            is_declared_collective(reader->fleet->task, like->name);
+    reader->is_collective = hst_is_collective(reader->fleet->task, like->name);
     hst_array_each (cell, &kinds) {
         reader->is_collective |= strcmp((*cell)->keys[0], hst_kind_names[HST_KIND_COMM]) == 0;
         reader->has_failures |= hst_op_cell_failures((*cell)->op) > 0;

@@ -1,4 +1,5 @@
 #include "query/hints.h"
+#include "query/reports/collectives.h"
 #include "query/reports/grouped.h"
 #include "query/reports/stragglers/fleet.h"
 #include "query/stores.h"
@@ -182,7 +183,7 @@ static int run(struct hst_task *task)
 static const struct hst_option options[] = {
     {"stat", "STAT,...", "pN, mean, failure_ratio (default: p50,failure_ratio)", 0},
     {"within", "KEY", "peers share its value (default: role)", 0},
-    {"collective", "PATTERN", "ops in which peers wait for each other; repeatable", 0},
+    HST_COLLECTIVE_OPTION,
     {"skip-warmup", "DURATION", "leave out the periods that start this early in their run", 0},
     {0},
 };

@@ -1,4 +1,5 @@
 #include "query/output/spelling.h"
+#include "query/reports/collectives.h"
 #include "query/reports/grouped.h"
 #include "query/reports/traces/busy.h"
 #include "query/reports/traces/walk.h"
@@ -46,25 +47,11 @@ struct survey {
         ambiguous; /* Spans with a delay; with one below 0; with no one caller. */
 };
 
-static bool communicates(const struct hst_task *task, const char *kernel)
-{
-    static const char *const parts[] = {"nccl",    "rccl",    "hccl",    "hcom_",
-                                        "mscclpp", "nvshmem", "deep_ep", "cross_device_reduce"};
-    for (size_t i = 0; i < HST_LENGTH(parts); i++)
-        if (strcasestr(kernel, parts[i]))
-            return true;
-    size_t at = 0;
-    for (const char *pattern; (pattern = hst_option_next(task, "comm", &at));)
-        if (hst_glob_matches(pattern, kernel))
-            return true;
-    return false;
-}
-
 static enum hst_work work_of(const struct hst_task *task, const struct hst_series *series)
 {
     if (series->kind == HST_KIND_MEMCPY)
         return HST_COPYING;
-    bool is_compute = series->kind == HST_KIND_KERNEL && !communicates(task, series->name);
+    bool is_compute = series->kind == HST_KIND_KERNEL && !hst_is_collective(task, series->name);
     return is_compute ? HST_COMPUTE : HST_COMMUNICATION;
 }
 
@@ -325,7 +312,7 @@ static int run(struct hst_task *task)
 }
 
 static const struct hst_option options[] = {
-    {"comm", "GLOB", "more names of kernels that communicate; repeatable", 0},
+    HST_COLLECTIVE_OPTION,
     HST_UNTIL_OPTION,
     {0},
 };
