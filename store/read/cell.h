@@ -63,6 +63,7 @@ struct hst_cell {
     /* When its series existed and were being stored. Runs side by side count once. */
     int64_t covered_ns;
     HST_ARRAY(struct hst_interval) intervals;
+    int64_t reach_ns; /* When the last of that ends, which may be past its time bucket. */
 
     union { /* By the type that was scanned. */
         struct hst_counter_cell *counter;

@@ -84,6 +84,7 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
 
     const char *at = key + sizeof(cell->time_ns);
     memcpy(&cell->time_ns, key, sizeof(cell->time_ns));
+    cell->reach_ns = cell->time_ns;
     cell->name = next_value(&at);
     cell->unit = unit;
     cell->keys = keys;

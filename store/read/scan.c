@@ -72,6 +72,13 @@ static struct hst_cell *cell_of(struct scanner *scanner, const struct hst_stored
     return *cell;
 }
 
+/* A suspend or a step of the clock is in a slice's end, but not in its duration. */
+static void reach(struct hst_cell *cell, const struct hst_slice *slice, int64_t lived_ns)
+{
+    int64_t end_ns = HST_MIN(hst_add(slice->start_ns, lived_ns), slice->end_ns);
+    cell->reach_ns = HST_MAX(cell->reach_ns, end_ns);
+}
+
 static void add_op(struct scanner *scanner, const struct hst_stored_series *series,
                    const struct hst_slice *slice, sqlite3_stmt *row)
 {
@@ -111,6 +118,7 @@ static void add_row(struct scanner *scanner, const struct hst_stored_series *ser
             HST_MAX(scanner->reached_ns, hst_subtract(slice->end_ns, gauge.last_age_ns)),
             scanner->run, HST_MIN(slice->last_period, series->last_period)};
         hst_gauge_cell_add(cell->gauge, &gauge.row, &turn);
+        reach(cell, slice, hst_subtract(slice->duration_ns, gauge.last_age_ns));
     }
 }
 
@@ -203,6 +211,8 @@ static void fill(struct scanner *scanner, const struct hst_stored_series *series
         lifetime.start_ns = time_within(scanner, from, series->first_elapsed_ns);
     if (series->last_period < slice_at(scanner, to - 1)->last_period)
         lifetime.end_ns = time_within(scanner, to - 1, series->last_elapsed_ns);
+    reach(cell, slice_at(scanner, to - 1),
+          hst_subtract(lifetime.end_ns, timeline[to - 1].start_ns));
     if (!hst_cell_cover(cell, lifetime))
         hst_store_fail_memory(scanner->store);
     if (scanner->request->type == HST_PMU_COUNT &&

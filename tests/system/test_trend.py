@@ -3,7 +3,7 @@
 import os
 import pty
 
-from hlogs import MS, T0, HistoryCase, spans
+from hlogs import MS, T0, HistoryCase, line, log, spans
 from support import HINDSTAT, pick
 
 HOUR = 3600
@@ -58,6 +58,19 @@ class Rows(TrendCase):
         self.add_run({"serve": [[7], [], None, [9]]})
         self.assertEqual(self.values(), [7, "", "", 9])
         self.assertEqual(self.values("--stat", "count"), [1, 0, "", 1])
+
+    def test_a_period_that_spans_buckets_leaves_no_gap_in_them(self):
+        self.add_text(log([line(0, [1], length=9.998), line(9.998, [1], length=10.004),
+                           line(20.002, [7, 7], length=30.1), line(70, [9], length=10)]))
+        self.assertEqual(self.values("--every", "10s"), [1, 1, 7, 7, 7, "", "", 9])
+        self.assertEqual(self.values("--every", "10s", "--stat", "count"),
+                         [2, 0, 2, 0, 0, "", "", 1])
+        self.assertNotIn("no data", self.hindstat("trend", "--until", f"@{T0 + 50}").stdout)
+
+    def test_a_gauge_holds_through_the_buckets_of_its_period(self):
+        self.add_trace([{"ph": "C", "name": "depth", "pid": 1, "ts": ts * 10**6, "args": {"v": v}}
+                        for ts, v in [(0, 2), (10, 6), (12, 6)]])
+        self.assertEqual(self.values("depth*", "--every", "5s"), [2, 2, 6])
 
     def test_days_and_weeks_follow_the_local_clock(self):
         # In Berlin, March 29 has 23 hours and October 25 has 25.

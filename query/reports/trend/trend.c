@@ -6,8 +6,6 @@
 #include "query/stores.h"
 #include "store/base/text.h"
 
-#include <math.h>
-
 /* One statistic of one name and group. */
 struct line {
     const struct hst_trend_source *source;
@@ -141,16 +139,43 @@ static bool find_marks(struct trend *trend, const struct line *line)
     return hst_find_marks(trend->task, survey, runs, &trend->chart, &trend->marks);
 }
 
+/* A line's place as its buckets are gone through in order. */
+struct walker {
+    const struct line *line;
+    size_t next;
+    const struct hst_cell *furthest; /* Of the cells so far, the one that ends last. */
+};
+
+/*
+ * A period counts where it starts. A later bucket that it fills at least half of is no gap: it has
+ * the same level, and adds nothing to a sum.
+ */
+static struct hst_value value_in(struct walker *walker, int64_t start_ns, int64_t length_ns)
+{
+    const struct line *line = walker->line;
+    if (walker->next < line->cells.count && line->cells.items[walker->next]->time_ns == start_ns) {
+        const struct hst_cell *cell = line->cells.items[walker->next++];
+        if (!walker->furthest || cell->reach_ns >= walker->furthest->reach_ns)
+            walker->furthest = cell;
+        return value_of(line, cell);
+    }
+    if (!walker->furthest || walker->furthest->reach_ns < hst_add(start_ns, length_ns / 2))
+        return HST_MISSING;
+    struct hst_value value = value_of(line, walker->furthest);
+    bool is_sum = line->stat->kind == HST_STAT_COUNT || line->stat->kind == HST_STAT_TOTAL;
+    return is_sum && value.kind != HST_VALUE_MISSING ? hst_styled(hst_integer(0), value.style)
+                                                     : value;
+}
+
 static void put_rows(struct trend *trend, const struct line *line)
 {
     const struct hst_cell *group = *line->cells.items;
-    size_t cell = 0;
+    struct walker walker = {.line = line};
     size_t mark = 0;
     for (size_t i = 0; i < trend->chart.starts_ns.count; i++) {
         int64_t start_ns = trend->chart.starts_ns.items[i];
-        bool has_cell = cell < line->cells.count && line->cells.items[cell]->time_ns == start_ns;
         bool has_mark = mark < trend->marks.count && trend->marks.items[mark].bucket == i;
-        struct hst_value value = has_cell ? value_of(line, line->cells.items[cell++]) : HST_MISSING;
+        struct hst_value value = value_in(&walker, start_ns, trend->chart.every_ns);
         hst_put_group(trend->task, group->keys, start_ns);
         hst_put(&trend->task->result, hst_text(group->name), hst_text(line->stat->name), value,
                 hst_text(has_mark ? trend->marks.items[mark++].text : NULL));
@@ -208,10 +233,9 @@ static bool add_to_chart(struct trend *trend, const struct line *line)
             hst_arena_copy(arena, trend->marks.items, drawn.mark_count * sizeof(*drawn.marks));
     if (arena->failed || !drawn.title)
         return false;
+    struct walker walker = {.line = line};
     for (size_t i = 0; i < chart->starts_ns.count; i++)
-        values[i] = NAN;
-    hst_array_each (cell, &line->cells)
-        values[hst_chart_bucket(chart, (*cell)->time_ns)] = hst_number_of(value_of(line, *cell));
+        values[i] = hst_number_of(value_in(&walker, chart->starts_ns.items[i], chart->every_ns));
     return hst_array_push(&chart->lines, drawn);
 }
 
