@@ -44,6 +44,14 @@ static int choose_share(const char *name, struct hst_error *err)
     return hst_choose(names, name, "tier", err);
 }
 
+/* Taken for minutes, it would drop nearly everything. */
+static bool may_mean_months(const char *age, int share)
+{
+    const char *unit = age + strspn(age, "0123456789. ");
+    bool is_long_lived = share == HST_SHARE_HOURS || share == HST_SHARE_DAYS;
+    return unit > age && (strcmp(unit, "M") == 0 || (is_long_lived && strcmp(unit, "m") == 0));
+}
+
 /* An age alone is that of days, which nothing outlives. */
 static int parse_keep(char *text, struct change *change, struct hst_error *err)
 {
@@ -54,6 +62,9 @@ static int parse_keep(char *text, struct change *change, struct hst_error *err)
     if (share < 0)
         return share;
     age = hst_trim(age ?: text);
+    if (may_mean_months(age, share))
+        return hst_fail(err, HST_EINVAL,
+                        "'%.64s' could be months or minutes; write it as in 180d or 6min", age);
     struct hst_optional *keep_ns = &change->policy.keep_ns[share];
     change->sets_keep[share] = true;
     *keep_ns = (struct hst_optional){.present = strcasecmp(age, "forever") != 0};

@@ -122,6 +122,11 @@ static int run(struct hst_task *task)
         return hst_fail(&task->err, HST_EINVAL, "say which runs, with --where, --since or --until");
     if (task->limit.present)
         return hst_fail(&task->err, HST_EINVAL, "forget shows all that it removes; drop --limit");
+    hst_array_each (condition, &task->filter.conditions)
+        if (condition->negated && !*condition->value) /* As from a shell variable that is unset. */
+            return hst_fail(&task->err, HST_EINVAL,
+                            "--where %.200s!= has no value, and would remove every run",
+                            condition->key);
     int rc = hst_open_stores(task);
     if (rc < 0 || (rc = hst_require_whole_runs(task, "forget removes")) < 0)
         return rc;

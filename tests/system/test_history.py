@@ -118,6 +118,8 @@ class Compact(HistoryCase):
         self.record("a").finish()
         for option, value, cause in (("--keep", "minuts=1d", "minutes"), ("--keep", "7", "--keep"),
                                      ("--keep", "fine=1d,", "--keep"),
+                                     ("--keep", "6M", "months or minutes"),
+                                     ("--keep", "hours=12m", "months or minutes"),
                                      ("--max-size", "100", "at least 1MiB")):
             self.assertIn(cause, self.hindstat("compact", option, value, status=2).stderr)
         self.assertEqual(self.facts()["tier.fine.keep_ns"], str(2 * 86400 * 10**9))
@@ -150,7 +152,8 @@ class Forget(HistoryCase):
 
     def test_a_filter_that_could_take_too_much_removes_nothing(self):
         self.record("a").finish()
-        for arguments in ((), ("--where", "relase!=b"), ("--where", "name=kv.get")):
+        for arguments in ((), ("--where", "relase!=b"), ("--where", "name=kv.get"),
+                          ("--where", "release!=")):
             self.hindstat("forget", *arguments, status=2)
         self.hindstat("forget", "--where", "release=c", status=3)
         self.assertEqual(self.sent(), [("a", "6")])
