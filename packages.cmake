@@ -23,8 +23,16 @@ set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # This also has it run ldconfig.
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+get_target_property(soversion hindstat SOVERSION)
+set(control ${PROJECT_BINARY_DIR}/debian)
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+file(WRITE ${control}/shlibs "libhindstat ${soversion} hindstat (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/triggers ${control}/shlibs)
+if(TARGET hindstat_python) # Bytecode that stayed behind would still import, as an empty package.
+    file(WRITE ${control}/prerm
+         "#!/bin/sh\nset -e\nrm -rf '/usr/${HINDSTAT_PYTHON_DIR}/hindstat/__pycache__'\n")
+    list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/prerm)
+endif()
 # dpkg-shlibdeps sees neither the SQL that we need of SQLite, nor what is loaded with dlopen.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.37)")

@@ -48,7 +48,9 @@ class PythonCase(HostCase):
     def script(self, code, *arguments, env=None, **options):
         (self.folder / "main.py").write_text(textwrap.dedent(code))
         env = {"PYTHONPATH": str(self.packages), "PYTHONDONTWRITEBYTECODE": "1", **(env or {})}
-        done = self.run_program(self.python, "-Xdev", "main.py", *arguments, env=env, **options)
+        # From 3.12 on, Python warns of any fork beside a thread, and the flusher is one.
+        done = self.run_program(self.python, "-Xdev", "-Wignore:This process:DeprecationWarning",
+                                "main.py", *arguments, env=env, **options)
         self.assertEqual(done.stderr, "")
         return done.stdout
 

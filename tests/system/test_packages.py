@@ -59,7 +59,7 @@ class Cpack(PackageCase):
         self.run_program("dpkg-deb", "--raw-extract", deb, "root")
         root = self.folder / "root"
         self.assertEqual({path.name for path in root.iterdir()}, {"DEBIAN", "usr"})
-        self.assertIn("ldconfig", (root / "DEBIAN/postinst").read_text())
+        self.assertIn("ldconfig", (root / "DEBIAN/triggers").read_text())
         depends = self.run_program("dpkg-deb", "--field", deb, "Depends").stdout
         self.assertIn("libsqlite3-0 (>= 3.37)", depends)
         needed = self.run_program("readelf", "-d", root / "usr/bin/hindstat").stdout
