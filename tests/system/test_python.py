@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 
 from host import ESTATE
@@ -238,6 +239,20 @@ class Module(PythonCase):
                          SOURCE / "tests/system/modules/counting.c", BUILD / "lib/libhindstat.a",
                          "-Wl,--exclude-libs,ALL,--gc-sections", *libraries, "-lm")
         self.assert_one_run_with_c("load,python", "True", "./static.so", shared_copies=0)
+
+    def test_a_missing_library_is_named(self):
+        self.packages = self.folder / "site"
+        shutil.copytree(BUILD / "python", self.packages, ignore=shutil.ignore_patterns("lib*"))
+        answer = self.script("""
+            import hindstat
+            try:
+                hindstat.Counter("counter")
+            except hindstat.Error as error:
+                print(error)
+            """)
+        if not answer:
+            self.skipTest("this machine has the library installed")
+        self.assertIn("libhindstat.so.1: cannot open", answer)
 
     def test_the_example_in_the_manual_works(self):
         self.script(re.search(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(),

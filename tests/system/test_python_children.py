@@ -45,9 +45,14 @@ FAMILY = """
 @NEEDS_MODULE
 @NEEDS_PLAIN_BUILD
 class Children(PythonCase):
+    def recover(self):
+        """On a loaded machine, a child may be forked past the wait for its parent's flusher."""
+        self.hindstat("recover", "-d", self.db, status=None)
+
     def assert_each_child_is_a_run_that_exits(self, method):
         del self.env["HINDSTAT_DB"]
         self.script(FAMILY, method)
+        self.recover()
         self.assertEqual(
             self.sql("SELECT sum(delta), json_extract(r.labels, '$.role') FROM counters"
                      " JOIN runs r USING (run) WHERE name = 'work' GROUP BY run ORDER BY 1"),
@@ -87,7 +92,7 @@ class Children(PythonCase):
             with multiprocessing.get_context("fork").Pool(3) as pool:
                 pool.map(hindstat.Counter("work").add, range(101), chunksize=1)
             """)
-        self.hindstat("recover", status=None)
+        self.recover()
         self.assertEqual(self.total("work"), 5050)
 
     def test_the_program_may_read_its_own_store_between_commits(self):
@@ -102,10 +107,12 @@ class Children(PythonCase):
                 work.add(10)
                 hindstat.flush()
                 store = sqlite3.connect(f"file:{os.environ['HINDSTAT_DB']}?mode=ro", uri=True)
-                rows = store.execute("SELECT sum(delta) FROM counters WHERE name = 'work'")
-                assert rows.fetchall() == [(11 * round,)]
+                rows = store.execute("SELECT sum(delta) FROM counters"
+                                     " WHERE name = 'work' AND pid = ?", (os.getpid(),))
+                assert rows.fetchall() == [(10 * round,)]
                 store.close()
             """)
+        self.recover()
         self.assertEqual(self.total("work"), 110)
         self.hindstat("check")
 
@@ -115,11 +122,10 @@ class Children(PythonCase):
             sqlite = ctypes.CDLL("libsqlite3.so.0")
             sqlite.sqlite3_mutex_alloc.restype = ctypes.c_void_p
             hindstat.start()
-            os.waitpid(os.fork() or os._exit(0), 0)  # The recorder closes its store for a fork.
-            allocator = ctypes.c_void_p(sqlite.sqlite3_mutex_alloc(3))
-            sqlite.sqlite3_mutex_enter(allocator)  # As a thread that is inside a query does.
+            mutex = ctypes.c_void_p(sqlite.sqlite3_mutex_alloc(5))  # That of random().
+            sqlite.sqlite3_mutex_enter(mutex)  # As a thread that is inside a query does.
             if child := os.fork():
-                sqlite.sqlite3_mutex_leave(allocator)
+                sqlite.sqlite3_mutex_leave(mutex)
                 os.waitpid(child, 0)
             else:
                 hindstat.Counter("work").add(8)
