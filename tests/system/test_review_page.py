@@ -79,6 +79,11 @@ class Drawings(PageCase):
         ys = re.findall(r" ([\d.]+)", tail.of("line now")[0][0]["d"])
         self.assert_near([duration_at(tail, float(y)) for y in (ys[0], ys[-1])], [1, 60])
 
+    def test_periods_that_are_longer_than_the_buckets_leave_no_gaps(self):
+        self.add_run({"serve": [steady(1), steady(1), None, steady(1)]})
+        course = self.figures("--every", "2s")[0]
+        self.assertEqual(re.findall("[ML]", course.of("line p50")[0][0]["d"]), list("MLM"))
+
     def test_a_trace_of_one_period_has_a_heat_map_of_its_ops(self):
         self.add_trace(spans("short", 0, [1] * 20) + spans("long", 0, [100] * 20) +
                        spans("once", 0, [9000]))

@@ -10,7 +10,6 @@
 #include "query/output/terminal.h"
 #include "query/reports/sides.h"
 #include "query/review/page/axes.h"
-#include "query/statistics/buckets.h"
 
 #include <math.h>
 
@@ -118,7 +117,7 @@ void hst_plot_heat(struct hst_buffer *out, const struct hst_plotted_op *op,
     struct shading shading = {0};
     hst_array_each (cell, &op->buckets) {
         double left = hst_time_place(chart, (*cell)->time_ns);
-        double right = hst_time_place(chart, hst_next_bucket((*cell)->time_ns, chart->every_ns));
+        double right = hst_time_place(chart, hst_plotted_end(op, cell, chart));
         for (size_t band = 0; band < bands.count; band++)
             shade(&shading, calls_in(&(*cell)->op->timed, &bands, band), most,
                   (struct box){left, right, bands.places[band + 1], bands.places[band]});

@@ -16,6 +16,17 @@ static double percentile_of(const struct hst_histogram *timed, double percent)
     return (double)hst_histogram_percentile(timed, llround(percent * HST_PERCENT));
 }
 
+int64_t hst_plotted_end(const struct hst_plotted_op *op, struct hst_cell *const *cell,
+                        const struct hst_chart *chart)
+{
+    int64_t end_ns = hst_next_bucket((*cell)->time_ns, chart->every_ns);
+    bool is_last = cell + 1 == op->buckets.items + op->buckets.count;
+    while (!is_last && end_ns < cell[1]->time_ns &&
+           (*cell)->reach_ns >= hst_add(end_ns, chart->every_ns / 2))
+        end_ns = hst_next_bucket(end_ns, chart->every_ns);
+    return end_ns;
+}
+
 static void add_calls(struct hst_buffer *out, hst_int128 count)
 {
     struct hst_value value = hst_styled(hst_integer(count), HST_AMOUNT);
@@ -38,7 +49,7 @@ void hst_plot_tips(struct hst_buffer *out, const struct hst_plotted_op *op,
         if (!timed->count)
             continue;
         open_tip(out, hst_time_place(chart, start_ns),
-                 hst_time_place(chart, hst_next_bucket(start_ns, chart->every_ns)));
+                 hst_time_place(chart, hst_plotted_end(op, cell, chart)));
         hst_buffer_printf(out,
                           "%s: ", hst_chart_moment(chart, hst_chart_bucket(chart, start_ns)).text);
         add_calls(out, timed->count);
@@ -60,7 +71,7 @@ static void add_line(struct hst_buffer *out, const struct hst_plotted_op *op,
         if (!timed->count)
             continue;
         bool goes_on = (*cell)->time_ns == reached_ns;
-        reached_ns = hst_next_bucket((*cell)->time_ns, chart->every_ns);
+        reached_ns = hst_plotted_end(op, cell, chart);
         double x =
             (hst_time_place(chart, (*cell)->time_ns) + hst_time_place(chart, reached_ns)) / 2;
         double y = hst_axis_place(axis, percentile_of(timed, percent));

@@ -17,7 +17,9 @@ struct hst_timing {
     hst_mark_list marks;
 };
 
-/* lines.c */
+/* lines.c: as in `trend`, a later bucket that a cell's periods fill at least half of is no gap. */
+int64_t hst_plotted_end(const struct hst_plotted_op *op, struct hst_cell *const *cell,
+                        const struct hst_chart *chart);
 void hst_plot_percentiles(struct hst_buffer *out, const struct hst_plotted_op *op,
                           const struct hst_timing *timing);
 void hst_plot_tail(struct hst_buffer *out, const struct hst_plotted_op *op);
