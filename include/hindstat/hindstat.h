@@ -10,6 +10,7 @@
 #ifndef HINDSTAT_HINDSTAT_H
 #define HINDSTAT_HINDSTAT_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus

@@ -69,7 +69,7 @@ class Installed(Case):
                 for switch in ("-UHST_DISABLE", "-DHST_DISABLE"):
                     self.run_program(*compiler, *STRICT, switch, *self.flags("--cflags"),
                                      "-fsyntax-only", "-",
-                                     stdin=f"#include <hindstat/{header.name}>\nint used;\n")
+                                     stdin=f"#include <hindstat/{header.name}>\nvoid *p = NULL;\n")
 
     def test_a_cpp_program_links(self):
         self.run_program("c++", "-xc++", "-std=c++11", *STRICT, HELLO,
