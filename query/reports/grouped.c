@@ -85,7 +85,7 @@ static void note_coarse_ranges(struct hst_task *task, const struct hst_coverage 
     if (coverage->too_coarse)
         hst_note(task,
                  "warning: %" PRId64 " stored range%s coarser than was asked, as only rollups of "
-                                     "up to %s are left; each counts where it starts",
+                 "up to %s are left; each counts where it starts",
                  coverage->too_coarse, coverage->too_coarse == 1 ? " is" : "s are",
                  hst_spell_duration(coverage->coarsest_ns).text);
 }

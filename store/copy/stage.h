@@ -20,8 +20,8 @@ int hst_stage_open(const char *folder, struct hst_store **out, struct hst_error 
  * Adds a snapshot of the run that goes by `staged_id` for now. The one that ends the run gives it
  * its true id, node, pid, program and labels.
  */
-int hst_stage_add(struct hst_store *stage, const char *staged_id, const struct hst_snapshot *snapshot,
-                  struct hst_error *err);
+int hst_stage_add(struct hst_store *stage, const char *staged_id,
+                  const struct hst_snapshot *snapshot, struct hst_error *err);
 /* Copies the runs into a writer, where they appear together. `report` is told how far it is. */
 int hst_stage_publish(struct hst_store *stage, struct hst_staged_run *runs, size_t count,
                       struct hst_store *target, void (*report)(void *context, int64_t bytes),

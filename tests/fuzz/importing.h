@@ -21,8 +21,8 @@ static inline void digest_bytes(uint64_t *digest, const void *data, size_t size)
     *digest = *digest * 31 + hst_hash(data, size);
 }
 
-static inline int digest_snapshot(void *context, const char *staged_id, const struct hst_snapshot *snapshot,
-                                  struct hst_error *err)
+static inline int digest_snapshot(void *context, const char *staged_id,
+                                  const struct hst_snapshot *snapshot, struct hst_error *err)
 {
     (void)staged_id, (void)err;
     REQUIRE(snapshot->slice.start_ns <= snapshot->slice.end_ns);

@@ -19,7 +19,7 @@ struct hst_import_plan {
     /* Takes each run's snapshots. Only the last has the run's true id, and all that describes it.
      */
     int (*sink)(void *context, const char *staged_id, const struct hst_snapshot *snapshot,
- struct hst_error *err);
+                struct hst_error *err);
     void *context;
 };
 

@@ -126,8 +126,7 @@ int hst_collectors_begin_run(const struct hst_pmu_options *options, struct hst_e
 {
     watch_forks_once();
     pthread_mutex_lock(&list.mutex);
-    each_collector(each)
-    {
+    each_collector (each) {
         pthread_mutex_lock(&each->mutex);
         hst_pmu_restart(each->pmu);
         pthread_mutex_unlock(&each->mutex);
@@ -169,8 +168,7 @@ void hst_collectors_poll(struct hst_pmu_losses *losses)
     *losses = (struct hst_pmu_losses){.samples = list.dropped};
     list.dropped = 0;
     bool has_hasty = false;
-    each_collector(each)
-    {
+    each_collector (each) {
         struct hst_pmu_losses own;
         pthread_mutex_lock(&each->mutex);
         hst_pmu_ignore_thread(each->pmu, gettid());
@@ -193,8 +191,7 @@ int64_t hst_collectors_drain(int64_t now_ns)
     if (now_ns < list.drain_due_ns)
         return list.drain_due_ns;
     pthread_mutex_lock(&list.mutex);
-    each_collector(each)
-    {
+    each_collector (each) {
         pthread_mutex_lock(&each->mutex);
         hst_pmu_ignore_thread(each->pmu, gettid());
         hst_pmu_drain(each->pmu);
@@ -219,7 +216,8 @@ int hst_collectors_declare(bool all, struct hst_snapshot *snapshot)
 {
     int rc = 0;
     pthread_mutex_lock(&list.mutex);
-    each_collector(each) rc = rc < 0 ? rc : declare(each, all, snapshot);
+    each_collector (each)
+        rc = rc < 0 ? rc : declare(each, all, snapshot);
     pthread_mutex_unlock(&list.mutex);
     return rc;
 }
@@ -250,7 +248,8 @@ int hst_collectors_collect(struct hst_snapshot *snapshot)
             link = &(*link)->next;
         }
     }
-    each_collector(each) each->is_in_period &= rc < 0;
+    each_collector (each)
+        each->is_in_period &= rc < 0;
     pthread_mutex_unlock(&list.mutex);
     return rc;
 }

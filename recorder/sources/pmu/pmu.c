@@ -78,14 +78,16 @@ static void start(struct hst_pmu *pmu)
     hst_spaces_mark_stale(&pmu->sampler.spaces); /* A paused event tells of no mappings. */
     for (size_t i = pmu->events.count; i-- > 0;)
         hst_meter_control(&pmu->events.items[i].meter, PERF_EVENT_IOC_ENABLE, NULL);
-    hst_each_followed(thread, &pmu->threads) for (size_t i = thread->meter_count; i-- > 0;)
-        hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_ENABLE, NULL);
+    hst_each_followed (thread, &pmu->threads)
+        for (size_t i = thread->meter_count; i-- > 0;)
+            hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_ENABLE, NULL);
 }
 
 static void disable(struct hst_pmu *pmu)
 {
-    hst_each_followed(thread, &pmu->threads) for (size_t i = 0; i < thread->meter_count; i++)
-        hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_DISABLE, NULL);
+    hst_each_followed (thread, &pmu->threads)
+        for (size_t i = 0; i < thread->meter_count; i++)
+            hst_meter_control(&thread->meters[i], PERF_EVENT_IOC_DISABLE, NULL);
     hst_array_each (event, &pmu->events)
         hst_meter_control(&event->meter, PERF_EVENT_IOC_DISABLE, NULL);
 }

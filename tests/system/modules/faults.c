@@ -102,7 +102,8 @@ BARE static bool strikes(enum kind kind)
 BARE static bool lacks_memory(const void *caller)
 {
     uintptr_t address = (uintptr_t)caller;
-    return !is_spared && strikes(address >= sqlite_start && address < sqlite_end ? SQLITE_MEMORY : MEMORY);
+    return !is_spared &&
+           strikes(address >= sqlite_start && address < sqlite_end ? SQLITE_MEMORY : MEMORY);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
