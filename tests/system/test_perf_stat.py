@@ -44,6 +44,11 @@ class Layouts(ImportCase):
                 self.load("".join(line(*row, separator=separator) for row in rows))
                 self.assertEqual(self.values(), [("faults:u", "42"), ("task-clock", "19750000")])
 
+    def test_quoted_fields_are_read_and_reformatted_numbers_are_refused_with_the_cause(self):
+        self.load('"1.000000000","40","","faults","9","100.00","",""\n')
+        self.assertEqual(self.values(), [("faults", "40")])
+        self.assertIn("spreadsheet", self.load("1.5,40,,faults,9,100,,\n", status=2).stderr)
+
     def test_each_aggregation_becomes_labels(self):
         for key, first, second, names in (
                 ("cpu", ["CPU2"], ["CPU10"], ("2", "10")),

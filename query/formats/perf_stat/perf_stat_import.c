@@ -287,9 +287,21 @@ static int take_count(struct reading *reading, const struct hst_interval_line *l
     return 0;
 }
 
-static int take_line(struct reading *reading, const char *text)
+/* perf quotes nothing, but a program that wrote its file again may have quoted every field. */
+static void drop_quotes(char *text)
+{
+    char *out = text;
+    for (; *text; text++)
+        if (*text != '"')
+            *out++ = *text;
+    *out = '\0';
+}
+
+static int take_line(struct reading *reading, char *text)
 {
     struct hst_interval_line line;
+    if (*text == '"')
+        drop_quotes(text);
     if (hst_starts_with(text, STARTED))
         start_session(reading, text + strlen(STARTED));
     if (*text == '#' || !text[strspn(text, " \t")])
@@ -323,7 +335,9 @@ static int read_file(struct hst_import *import)
         rc = hst_fail(import->err, HST_EFORMAT, "%s; record with `perf stat -I 1000 -x,`%s",
                       reading.has_untimed ? "its counts have no times"
                                           : "it has no counts in fields",
-                      reading.has_untimed ? "" : ", and without --metric-only or -j");
+                      reading.has_untimed ? ""
+                                          : ", without --metric-only or -j, and import the file as "
+                                            "perf wrote it, not as a spreadsheet saved it");
     hst_map_free(&reading.tallies);
     hst_array_free(&reading.by_number);
     hst_array_free(&reading.with_rows);
