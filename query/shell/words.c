@@ -110,11 +110,10 @@ static const char *skip_word(const char *at, const char *word)
 void hst_read_statement(const char *text, struct hst_statement *out)
 {
     const char *at = text;
-    for (const char *before = NULL; at && at != before;) {
-        before = at;
+    do {
         out->start = at += strspn(at, ";\n" BLANKS);
         at = *at == '#' ? strchrnul(at, '\n') : skip_comment(at);
-    }
+    } while (at && at != out->start);
     if (!at) {
         out->end = strchr(text, '\0');
         return;

@@ -71,6 +71,12 @@ class Installed(Case):
                                      "-fsyntax-only", "-",
                                      stdin=f"#include <hindstat/{header.name}>\nvoid *p = NULL;\n")
 
+    def test_man_pages_and_completions_lie_where_their_readers_look(self):
+        for path in ("man/man1/hindstat.1", "man/man1/hindstat-latency.1", "man/man3/hst_start.3",
+                     "man/man5/hindstat.yaml.5", "bash-completion/completions/hindstat",
+                     "zsh/site-functions/_hindstat"):
+            self.assertTrue((self.prefix / "share" / path).is_file(), path)
+
     def test_a_cpp_program_links(self):
         self.run_program("c++", "-xc++", "-std=c++11", *STRICT, HELLO,
                          *self.flags("--cflags", "--libs"))
