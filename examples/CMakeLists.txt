@@ -8,3 +8,5 @@ target_compile_options(hindstat-cache-example PRIVATE -fno-omit-frame-pointer) #
 
 add_executable(hindstat-simulator-example simulator.c)
 target_link_libraries(hindstat-simulator-example PRIVATE hindstat::hindstat)
+
+install(FILES hindstat-push@.service DESTINATION lib/systemd/system)

@@ -114,7 +114,7 @@ static const struct {
     int (*apply)(const char *value, struct hst_task *task);
 } common_options[] = {
     {HST_TAKES_STORES,
-     {"db", "PATH", "a store, or a folder of stores; repeatable (default: HINDSTAT_DB)", 'd'},
+     {"db", "PATH", "a store, a folder or a server; repeatable (default: HINDSTAT_DB)", 'd'},
      NULL},
     {HST_TAKES_FILTER,
      {"since", "TIME", "2026-03-01T03:12, 03:12, yesterday, 30m (ago), @EPOCH", 0},

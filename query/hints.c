@@ -3,6 +3,8 @@
 #include "query/output/spelling.h"
 #include "store/base/text.h"
 
+#include <inttypes.h>
+
 struct search {
     struct hst_task *task;
     struct hst_nearest nearest;
@@ -30,8 +32,9 @@ static void note_miss(struct search *search, const char *statement)
         hst_note(search->task, "%s '%.200s'", statement, nearest->typed);
 }
 
-static void offer_keys(struct search *search, const char *json)
+static void offer_keys(const char *json, void *context)
 {
+    struct search *search = context;
     struct hst_labels labels;
     struct hst_error ignored;
     if (search->is_found || hst_labels_parse_json(json, &labels, &ignored) < 0)
@@ -43,7 +46,7 @@ static void offer_keys(struct search *search, const char *json)
 
 static void offer_keys_of_series(const struct hst_series *series, void *context)
 {
-    offer_keys(context, series->labels);
+    offer_keys(series->labels, context);
 }
 
 /* Whether the key is built in, the command's own, or a label of a run. */
@@ -51,21 +54,23 @@ static bool is_known_to_runs(struct search *search)
 {
     const struct hst_task *task = search->task;
     const char *key = search->nearest.typed;
-    search->is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.runs.count ||
+    search->is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.extent.runs ||
                        (task->keys && hst_word_index(task->keys, key) >= 0);
     for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
         hst_nearest_offer(&search->nearest, *builtin);
     hst_array_each (stored, &task->catalog.runs)
-        offer_keys(search, (*stored)->run.labels);
+        offer_keys((*stored)->run.labels, search);
     return search->is_found;
 }
 
 int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
-    int rc = is_known_to_runs(&search)
-                 ? 0
-                 : hst_catalog_each_name(&task->catalog, offer_keys_of_series, &search, &task->err);
+    int rc = 0;
+    if (!is_known_to_runs(&search) && task->catalog.is_for_scans)
+        rc = hst_catalog_each_run_labels(&task->catalog, offer_keys, &search, &task->err);
+    if (rc == 0 && !search.is_found)
+        rc = hst_catalog_each_name(&task->catalog, offer_keys_of_series, &search, &task->err);
     if (rc == 0 && !search.is_found)
         note_miss(&search, "warning: nothing has the label");
     return rc;
@@ -178,16 +183,11 @@ int hst_explain_no_data(struct hst_task *task, const char *what)
     if (!catalog->paths.count)
         return hst_no_data(task, "no store was found");
     const char *subject = catalog->paths.count == 1 ? "the store has" : "the stores have";
-    if (!catalog->runs.count)
+    const struct hst_extent *extent = &catalog->extent;
+    if (!extent->runs)
         return hst_no_data(task, "%s no runs", subject);
-    int64_t first_ns = INT64_MAX;
-    int64_t last_ns = INT64_MIN;
-    hst_array_each (stored, &catalog->runs) {
-        first_ns = HST_MIN(first_ns, (*stored)->run.start_ns);
-        last_ns = HST_MAX(last_ns, (*stored)->end_ns);
-    }
-    return hst_no_data(task, "found no %s; %s %zu run%s, from %s to %s", what, subject,
-                       catalog->runs.count, hst_plural(catalog->runs.count),
-                       hst_spelt(&task->arena, hst_integer(first_ns), HST_TIME),
-                       hst_spelt(&task->arena, hst_integer(last_ns), HST_TIME));
+    return hst_no_data(task, "found no %s; %s %" PRId64 " run%s, from %s to %s", what, subject,
+                       extent->runs, hst_plural(extent->runs),
+                       hst_spelt(&task->arena, hst_integer(extent->first_ns), HST_TIME),
+                       hst_spelt(&task->arena, hst_integer(extent->last_ns), HST_TIME));
 }

@@ -1,7 +1,9 @@
 #include "query/store_paths.h"
 
+#include "query/servers.h"
 #include "store/base/text.h"
 #include "store/file/schema.h"
+#include "store/fleet/address.h"
 
 #include <dirent.h>
 #include <endian.h>
@@ -107,10 +109,13 @@ static int add_folder(struct hst_task *task, const char *folder, /* NOLINT(misc-
 int hst_add_stores(struct hst_task *task, const char *path)
 {
     struct stat status;
+    if (hst_is_server_url(path))
+        return hst_add_server(task, path);
     if (stat(path, &status) == 0)
         return S_ISDIR(status.st_mode) ? add_folder(task, path, 0) : add_path(task, path);
     if (strstr(path, "://"))
-        return hst_fail(&task->err, HST_EINVAL, "-d takes a file or a folder, not a URL");
+        return hst_fail(&task->err, HST_EINVAL,
+                        "-d takes a file, a folder or clickhouse://HOST:PORT/DATABASE");
     if (errno != ENOENT)
         return hst_fail_errno(&task->err, "cannot read %s", path);
     return hst_fail(&task->err, HST_EACCESS, "there is no store at %s%s", path,
@@ -132,6 +137,9 @@ int hst_load_settings(struct hst_task *task, const char *file)
     const char *named = hst_option_value(task, "db");
     if (named && !*named)
         return hst_fail(&task->err, HST_EINVAL, "-d needs a path");
+    const char *url = named ?: getenv("HINDSTAT_DB");
+    if (url && hst_is_server_url(url))
+        return hst_add_server(task, url);
     if (named && setenv("HINDSTAT_DB", named, 1) < 0)
         return hst_fail_memory(&task->err);
     return hst_config_load(NULL, file, config, &task->err);
@@ -147,7 +155,10 @@ static const char *as_writers_read_it(const struct hst_task *task, const char *p
 
 int hst_find_stores(struct hst_task *task)
 {
+    const char *url = hst_option_value(task, "db") ?: getenv("HINDSTAT_DB");
     int rc = hst_load_settings(task, NULL);
+    if (url && hst_is_server_url(url))
+        return rc;
     if (!hst_option_value(task, "db"))
         return rc < 0 ? rc : hst_add_stores(task, task->config.db);
     if (rc < 0) { /* A bad setting need not stop a report on a store that was named. */

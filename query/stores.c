@@ -141,6 +141,8 @@ int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan)
 {
     struct recovery recovery = {.task = task, .plan = plan};
     int rc = hst_catalog_load(&task->catalog, &task->err);
+    if (task->catalog.server) /* Its nodes do their own recovery. */
+        return rc;
     if (rc == 0)
         rc = hst_each_segment(task, false, look_at, &recovery);
     hst_array_each (stored, &task->catalog.runs)
@@ -190,7 +192,7 @@ enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_s
     hst_array_each (sighting, &task->sightings)
         if (strcmp(sighting->run_id, run->run.id) == 0)
             return states[sighting->kind];
-    hst_int128 silent_ns = (hst_int128)task->now_ns - run->end_ns;
+    hst_int128 silent_ns = (hst_int128)task->now_ns - run->end_ns - run->lag_ns;
     return silent_ns < (hst_int128)2 * run->run.period_ns + silence_ns ? HST_RUNNING : HST_UNKNOWN;
 }
 

@@ -22,7 +22,16 @@ endif()
 file(GLOB_RECURSE reading CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM reading ${writing} ${CMAKE_CURRENT_SOURCE_DIR}/sql/loadable.c)
 add_library(store_reading STATIC ${reading})
-target_link_libraries(store_reading PUBLIC hindstat_static)
+target_link_libraries(store_reading PUBLIC hindstat_static ${CMAKE_DL_LIBS} m)
+
+# libcurl is loaded when a server is used, and never linked: it would slow every command's start.
+find_path(CURL_HEADERS curl/curl.h)
+if(CURL_HEADERS)
+    target_include_directories(store_reading PRIVATE ${CURL_HEADERS})
+else()
+    message(STATUS "Leaving out push and clickhouse://: libcurl's headers were not found")
+    set_source_files_properties(fleet/http.c PROPERTIES COMPILE_DEFINITIONS HST_WITHOUT_CURL)
+endif()
 
 # The loadable extension links no SQLite, so `-z defs` refuses any call that bypasses its host's.
 add_library(hindstat_sqlite MODULE

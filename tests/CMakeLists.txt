@@ -38,6 +38,10 @@ foreach(source IN LISTS modules)
     target_link_options(${name}_module PRIVATE LINKER:--as-needed)
 endforeach()
 
+# It writes stores as no recorder could in the time of a test: for days, and for many nodes.
+add_executable(simulated_fleet system/fleet/simulated_fleet.c)
+target_link_libraries(simulated_fleet PRIVATE store_reading)
+
 add_subdirectory(system/vendors vendors)
 
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
@@ -47,6 +51,9 @@ foreach(script IN LISTS system_tests)
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/system)
     set_tests_properties(system.${name} PROPERTIES ENVIRONMENT TEST_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
+
+# Two servers do most of its work.
+set_tests_properties(system.test_clickhouse PROPERTIES TIMEOUT 1800)
 
 add_subdirectory(bench)
 

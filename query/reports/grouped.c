@@ -134,6 +134,7 @@ int hst_report_cells(struct hst_task *task, const struct hst_cell_report *report
         .filter = &task->filter,
         .grouping = report->is_by_series_and_period ? NULL : &task->grouping,
         .with_histograms = report->with_histograms,
+        .with_slowest = report->with_slowest,
     };
     struct hst_scan scan = {0};
     int rc = hst_note_unmatched_patterns(task, 1U << report->type);

@@ -7,6 +7,7 @@
 struct hst_cell_report {
     enum hst_series_type type;
     const char *what; /* For "found no ...". */
+    bool with_slowest;
     bool with_histograms;
     bool needs_timed_call;        /* An op that has none in any cell is left out. */
     bool is_by_series_and_period; /* In place of the task's grouping. */

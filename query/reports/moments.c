@@ -24,6 +24,7 @@ int hst_open_stores_if_possible(struct hst_task *task)
         return hst_error_code(&task->err);
     hst_note(task, "warning: only live segments were read: %s", task->err.message);
     task->catalog.runs.count = 0;
+    task->catalog.extent.runs = 0;
     return 0;
 }
 

@@ -26,7 +26,8 @@ static void put_rows(struct hst_task *task, const struct hst_cell *cell, const v
 
 static int run(struct hst_task *task)
 {
-    struct hst_cell_report report = {.type = HST_OP, .what = "timed calls", .put_rows = put_rows};
+    struct hst_cell_report report = {
+        .type = HST_OP, .with_slowest = true, .what = "timed calls", .put_rows = put_rows};
     return hst_run_cell_report(task, &report, "-duration_ns,name");
 }
 

@@ -156,7 +156,7 @@ int64_t hst_review_elapsed_ns(const struct hst_review *review, enum hst_side_nam
 static void put_node(struct hst_review *review, struct node *node, enum hst_side_name side)
 {
     const struct hst_review_extent *extent = &node->extents[side];
-    hst_cell_finish(&node->times[side]);
+    hst_cell_finish(&node->times[side], HST_OP);
     int64_t covered_ns = node->times[side].covered_ns;
     review->extents[side].covered_ns = hst_add(review->extents[side].covered_ns, covered_ns);
     if (review->extents[side].runs || side == HST_NEW)

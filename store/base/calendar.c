@@ -231,9 +231,19 @@ static int fraction_of(int64_t ns)
     return (int)((ns % HST_SECOND + HST_SECOND) % HST_SECOND);
 }
 
+int64_t hst_local_offset(int64_t ns)
+{
+    return offset_at(seconds_of(ns)) * HST_SECOND;
+}
+
+int64_t hst_time_of_reading(int64_t reading_ns)
+{
+    return ns_of_reading(seconds_of(reading_ns), fraction_of(reading_ns));
+}
+
 int64_t hst_time_bucket(int64_t ns, int64_t length_ns)
 {
-    int64_t offset_ns = offset_at(seconds_of(ns)) * HST_SECOND;
+    int64_t offset_ns = hst_local_offset(ns);
     int64_t first_monday_ns = length_ns % (7 * HST_DAY) == 0 ? 4 * HST_DAY : 0;
     hst_int128 passed_ns = ((hst_int128)ns + offset_ns - first_monday_ns) % length_ns;
     int64_t start_ns = hst_saturate(ns - (passed_ns < 0 ? passed_ns + length_ns : passed_ns));

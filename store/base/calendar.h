@@ -11,6 +11,10 @@
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err);
 /* The start of the bucket that holds `ns`. Whole days start at local midnight, weeks on Monday. */
 int64_t hst_time_bucket(int64_t ns, int64_t length_ns);
+/* What the local clock reads at `ns`, less `ns`. */
+int64_t hst_local_offset(int64_t ns);
+/* The first moment at which the local clock has reached a reading, which counts from its 1970. */
+int64_t hst_time_of_reading(int64_t reading_ns);
 
 /* "2026-03-01T02:12:00.000000000Z" */
 struct hst_short_text hst_format_utc(int64_t ns);

@@ -2,6 +2,7 @@
 
 #include "store/base/map.h"
 #include "store/base/numbers.h"
+#include "store/fleet/source.h"
 #include "store/read/rows.h"
 
 void hst_catalog_release(struct hst_catalog *catalog)
@@ -13,6 +14,7 @@ void hst_catalog_release(struct hst_catalog *catalog)
 void hst_catalog_close(struct hst_catalog *catalog)
 {
     hst_catalog_release(catalog);
+    hst_remote_close(catalog);
     hst_array_free(&catalog->paths);
     hst_array_free(&catalog->runs);
     hst_arena_free(&catalog->arena);
@@ -21,6 +23,9 @@ void hst_catalog_close(struct hst_catalog *catalog)
 int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_store **out,
                       struct hst_error *err)
 {
+    if (catalog->server)
+        return hst_fail(err, HST_EINVAL, "this needs a local store, and %s is a server",
+                        catalog->server->address.url);
     if (!catalog->open_store || catalog->open_index != index) {
         hst_catalog_release(catalog);
         int rc = hst_store_open_reader(catalog->paths.items[index], &catalog->open_store, err);
@@ -97,8 +102,20 @@ static int compare_runs(const void *left, const void *right)
     return strcmp(a->run.id, b->run.id);
 }
 
+static void measure_extent(struct hst_catalog *catalog)
+{
+    struct hst_extent extent = {(int64_t)catalog->runs.count, INT64_MAX, INT64_MIN};
+    hst_array_each (stored, &catalog->runs) {
+        extent.first_ns = HST_MIN(extent.first_ns, (*stored)->run.start_ns);
+        extent.last_ns = HST_MAX(extent.last_ns, (*stored)->end_ns);
+    }
+    catalog->extent = extent;
+}
+
 int hst_catalog_load(struct hst_catalog *catalog, struct hst_error *err)
 {
+    if (catalog->server)
+        return hst_remote_load(catalog, err);
     struct hst_map by_id = {0};
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
@@ -117,6 +134,7 @@ int hst_catalog_load(struct hst_catalog *catalog, struct hst_error *err)
     hst_array_each (run, &catalog->runs)
         set_other_periods_aside(*run);
     hst_array_sort(&catalog->runs, compare_runs);
+    measure_extent(catalog);
     return rc;
 }
 
@@ -131,6 +149,8 @@ int hst_catalog_series(struct hst_catalog *catalog, const struct hst_stored_run 
                        const struct hst_filter *filter, struct hst_arena *arena,
                        hst_series_list *out, struct hst_error *err)
 {
+    if (catalog->server)
+        return hst_remote_series(catalog, run, filter, arena, out, err);
     struct hst_store *store;
     int rc = hst_catalog_store(catalog, run->store, &store, err);
     if (rc < 0)
@@ -156,6 +176,8 @@ int hst_catalog_each_name(struct hst_catalog *catalog,
                           void (*visit)(const struct hst_series *series, void *context),
                           void *context, struct hst_error *err)
 {
+    if (catalog->server)
+        return hst_remote_each_name(catalog, visit, context, err);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < catalog->paths.count; i++) {
         struct hst_store *store;
@@ -169,4 +191,15 @@ int hst_catalog_each_name(struct hst_catalog *catalog,
         rc = hst_store_status(store, err);
     }
     return rc;
+}
+
+int hst_catalog_each_run_labels(struct hst_catalog *catalog,
+                                void (*visit)(const char *labels, void *context), void *context,
+                                struct hst_error *err)
+{
+    if (catalog->server)
+        return hst_remote_each_run_labels(catalog, visit, context, err);
+    hst_array_each (stored, &catalog->runs)
+        visit((*stored)->run.labels, context);
+    return 0;
 }

@@ -6,6 +6,7 @@
  * (3) What it returns lasts until it is closed.
  * (4) Copies are joined by the numbers of their periods. A file that was imported with another
  *     --period numbers them differently, so such a copy is set aside.
+ * (5) A server may stand in place of the stores. It has no traces and no samples.
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct hst_stored_run {
     int64_t end_ns; /* Of its last stored period. */
     int64_t last_period, last_sequence;
     int64_t evicted_events; /* Of its trace. */
+    int64_t lag_ns;         /* How far a server may be behind the store that pushes it. */
     bool clock_went_back;
     bool is_partial; /* It was copied with periods left out, as an export of a window is. */
     size_t store;    /* Its place among the catalog's paths. */
@@ -34,9 +36,21 @@ struct hst_stored_series {
 
 typedef HST_ARRAY(struct hst_stored_series) hst_series_list;
 
+struct hst_extent {
+    int64_t runs;
+    int64_t first_ns, last_ns; /* The earliest start and the latest end. */
+};
+
 struct hst_catalog {
     HST_ARRAY(const char *) paths;
     HST_ARRAY(struct hst_stored_run *) runs; /* By store, then by start. */
+    struct hst_extent extent;
+
+    /* Set by who fills `paths`, where its one entry is a URL. The catalog closes the server. */
+    struct hst_server *server;
+    bool is_for_scans; /* A server's `runs` may be left empty, and a cell's run lack its details. */
+
+    struct hst_remote *remote;
     struct hst_store *open_store;
     size_t open_index;
     struct hst_arena arena;
@@ -66,3 +80,7 @@ struct hst_stored_series *hst_series_find(const hst_series_list *list, int64_t n
 int hst_catalog_each_name(struct hst_catalog *catalog,
                           void (*visit)(const struct hst_series *series, void *context),
                           void *context, struct hst_error *err);
+/* Calls `visit` for the labels of each run, or only once for those that are alike. */
+int hst_catalog_each_run_labels(struct hst_catalog *catalog,
+                                void (*visit)(const char *labels, void *context), void *context,
+                                struct hst_error *err);

@@ -24,13 +24,9 @@ void hst_gauge_cell_add(struct hst_gauge_cell *cell, const struct hst_gauge_row 
     }
     cell->min = is_first ? row->min : HST_MIN(cell->min, row->min);
     cell->max = is_first ? row->max : HST_MAX(cell->max, row->max);
-
-    /* A blend cannot overflow, as a weighted sum could. Rounding must not take it out of range. */
-    double weight_ns = (double)HST_MAX(row->weight_ns, 1);
+    int64_t weight_ns = HST_MAX(row->weight_ns, 1);
     cell->weight_ns += weight_ns;
-    double share = weight_ns / cell->weight_ns;
-    double mean = cell->mean * (1 - share) + row->mean * share;
-    cell->mean = HST_MAX(cell->min, HST_MIN(mean, cell->max));
+    cell->weighted_sum += (hst_wide_real)row->mean * (hst_wide_real)weight_ns;
 }
 
 static bool is_slower(const struct hst_cell_call *a, const struct hst_cell_call *b)
@@ -112,11 +108,12 @@ bool hst_pmu_cell_describe(struct hst_pmu_cell *cell, const struct hst_series *s
 long double hst_pmu_cell_value(const struct hst_pmu_cell *cell)
 {
     hst_int128 measured_ns = cell->enabled_ns - cell->unmeasured_ns;
-    if (cell->running_ns <= 0 && cell->estimate <= 0)
+    long double estimate = (long double)cell->estimate;
+    if (cell->running_ns <= 0 && estimate <= 0)
         return NAN;
     if (cell->unmeasured_ns <= 0 || measured_ns <= 0)
-        return cell->estimate;
-    return cell->estimate * (long double)cell->enabled_ns / (long double)measured_ns;
+        return estimate;
+    return estimate * (long double)cell->enabled_ns / (long double)measured_ns;
 }
 
 bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval)
@@ -137,8 +134,16 @@ static int compare_intervals(const void *left, const void *right)
     return HST_COMPARE(a->start_ns, b->start_ns);
 }
 
-void hst_cell_finish(struct hst_cell *cell)
+static void finish_gauge(struct hst_gauge_cell *gauge)
 {
+    double mean = (double)(gauge->weighted_sum / (hst_wide_real)HST_MAX(gauge->weight_ns, 1));
+    gauge->mean = HST_MAX(gauge->min, HST_MIN(mean, gauge->max));
+}
+
+void hst_cell_finish(struct hst_cell *cell, enum hst_series_type type)
+{
+    if (type == HST_GAUGE)
+        finish_gauge(cell->gauge);
     hst_array_sort(&cell->intervals, compare_intervals);
     int64_t reached_ns = INT64_MIN;
     hst_array_each (interval, &cell->intervals) {

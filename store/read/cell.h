@@ -4,6 +4,13 @@
 #include "store/model/histogram.h"
 #include "store/model/snapshot.h"
 
+/* 113 bits, so that sums come to the same double in whatever order their rows are added. */
+#ifdef __x86_64__
+typedef __float128 hst_wide_real;
+#else
+typedef long double hst_wide_real;
+#endif
+
 struct hst_cell_call {
     struct hst_slow_call call;
     const struct hst_run *run;
@@ -23,8 +30,10 @@ struct hst_gauge_turn {
 };
 
 struct hst_gauge_cell {
-    double last, min, mean, max;
-    double weight_ns; /* 0 while the cell has no row. */
+    double last, min, max;
+    double mean;          /* Once the cell is finished. */
+    hst_int128 weight_ns; /* 0 while the cell has no row. */
+    hst_wide_real weighted_sum;
     struct hst_gauge_turn last_turn;
 };
 
@@ -37,7 +46,7 @@ struct hst_op_cell {
 };
 
 struct hst_pmu_cell {
-    long double estimate; /* Of the rows that ran: see hst_pmu_cell_value. */
+    hst_wide_real estimate; /* Of the rows that ran: see hst_pmu_cell_value. */
     hst_int128 enabled_ns, running_ns,
         unmeasured_ns;           /* The last is enabled time in rows that never ran. */
     bool is_fractional;          /* A series had the label `scale`. */
@@ -90,5 +99,5 @@ bool hst_pmu_cell_describe(struct hst_pmu_cell *cell, const struct hst_series *s
 long double hst_pmu_cell_value(const struct hst_pmu_cell *cell);
 
 bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval);
-/* Turns the intervals into `covered_ns`, and frees them. */
-void hst_cell_finish(struct hst_cell *cell);
+/* Turns the intervals into `covered_ns`, and frees them. Works out a gauge's mean. */
+void hst_cell_finish(struct hst_cell *cell, enum hst_series_type type);

@@ -38,32 +38,34 @@ static const char *next_value(const char **at)
     return value;
 }
 
-static void build_key(struct hst_cell_index *index, const struct hst_subject *subject,
-                      const struct hst_chosen_slice *chosen)
+/* All but the values of a grouping's keys. */
+static void start_key(struct hst_cell_index *index, const struct hst_cell *like)
 {
-    const struct hst_grouping *grouping = index->grouping;
     struct hst_buffer *key = &index->key;
-    int64_t time_ns = grouping ? chosen->bucket_ns : chosen->slice.start_ns;
     hst_buffer_clear(key);
-    hst_buffer_add(key, &time_ns, sizeof(time_ns));
-    add_value(key, subject->series->name);
-    if (!grouping) {
-        add_value(key, subject->series->labels);
-        add_value(key, subject->run->id);
-        hst_buffer_add_varint(key, (uint64_t)chosen->slice.period);
-        return;
+    hst_buffer_add(key, &like->time_ns, sizeof(like->time_ns));
+    add_value(key, like->name);
+    if (!index->grouping) {
+        add_value(key, like->labels);
+        add_value(key, like->run->id);
+        hst_buffer_add_varint(key, (uint64_t)like->period);
     }
-    hst_array_each (name, &grouping->keys) {
+}
+
+static void add_values(struct hst_cell_index *index, const struct hst_subject *subject,
+                       int64_t period)
+{
+    struct hst_buffer *key = &index->key;
+    hst_array_each (name, &index->grouping->keys) {
         struct hst_key_scratch scratch;
         bool is_period = strcmp(*name, "period") == 0;
         if (is_period)
-            snprintf(scratch.text, sizeof(scratch.text), "%" PRId64, chosen->slice.period);
+            snprintf(scratch.text, sizeof(scratch.text), "%" PRId64, period);
         add_value(key, is_period ? scratch.text : hst_subject_value(subject, *name, &scratch));
     }
 }
 
-static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_subject *subject,
-                                 const struct hst_chosen_slice *chosen)
+static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_cell *like)
 {
     static const size_t value_sizes[] = {
         [HST_COUNTER] = sizeof(struct hst_counter_cell),
@@ -78,7 +80,7 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
     struct hst_cell *cell = hst_arena_alloc(arena, sizeof(*cell));
     const char **keys = hst_arena_alloc(arena, key_count * sizeof(*keys));
     void *values = hst_arena_alloc(arena, value_sizes[index->scan->type]);
-    const char *unit = hst_arena_text(arena, subject->series->unit);
+    const char *unit = hst_arena_text(arena, like->unit);
     if (arena->failed)
         return NULL;
 
@@ -93,20 +95,42 @@ static struct hst_cell *add_cell(struct hst_cell_index *index, const struct hst_
         keys[i] = next_value(&at);
     if (!index->grouping) {
         cell->labels = next_value(&at);
-        cell->run = subject->run;
-        cell->period = chosen->slice.period;
+        cell->run = like->run;
+        cell->period = like->period;
     }
     bool kept = hst_array_push(&index->scan->cells, cell) &&
                 hst_map_put(&index->cells, key, index->key.size, cell);
     return kept ? cell : NULL;
 }
 
+static struct hst_cell *cell_of_key(struct hst_cell_index *index, const struct hst_cell *like)
+{
+    if (index->key.failed)
+        return NULL;
+    return hst_map_get(&index->cells, index->key.data, index->key.size) ?: add_cell(index, like);
+}
+
 struct hst_cell *hst_cell_index_get(struct hst_cell_index *index, const struct hst_subject *subject,
                                     const struct hst_chosen_slice *chosen)
 {
-    build_key(index, subject, chosen);
-    if (index->key.failed)
-        return NULL;
-    struct hst_cell *cell = hst_map_get(&index->cells, index->key.data, index->key.size);
-    return cell ? cell : add_cell(index, subject, chosen);
+    const struct hst_cell like = {
+        .name = subject->series->name,
+        .unit = subject->series->unit,
+        .time_ns = index->grouping ? chosen->bucket_ns : chosen->slice.start_ns,
+        .run = subject->run,
+        .labels = subject->series->labels,
+        .period = chosen->slice.period,
+    };
+    start_key(index, &like);
+    if (index->grouping)
+        add_values(index, subject, like.period);
+    return cell_of_key(index, &like);
+}
+
+struct hst_cell *hst_cell_index_like(struct hst_cell_index *index, const struct hst_cell *like)
+{
+    start_key(index, like);
+    for (size_t i = 0; index->grouping && i < index->grouping->keys.count; i++)
+        add_value(&index->key, like->keys[i]);
+    return cell_of_key(index, like);
 }

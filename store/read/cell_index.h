@@ -18,4 +18,6 @@ void hst_cell_index_start(struct hst_cell_index *index, const struct hst_groupin
 /* Adds the cell to the scan if it is new. NULL if out of memory. */
 struct hst_cell *hst_cell_index_get(struct hst_cell_index *index, const struct hst_subject *subject,
                                     const struct hst_chosen_slice *chosen);
+/* The same, for the cell with the name, time and keys of `like`, or else its run and period. */
+struct hst_cell *hst_cell_index_like(struct hst_cell_index *index, const struct hst_cell *like);
 void hst_cell_index_free(struct hst_cell_index *index);

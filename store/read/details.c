@@ -2,6 +2,7 @@
 
 #include "store/base/text.h"
 #include "store/file/paths.h"
+#include "store/fleet/source.h"
 #include "store/read/rows.h"
 
 static void load_declarations(struct hst_store *store, const struct hst_stored_run *run,
@@ -84,6 +85,8 @@ int hst_catalog_last_periods(struct hst_catalog *catalog, const struct hst_store
 int hst_catalog_incidents(struct hst_catalog *catalog, const struct hst_stored_run *run,
                           hst_incident_list *out, struct hst_error *err)
 {
+    if (catalog->server)
+        return hst_remote_incidents(catalog, run, out, err);
     struct hst_store *store;
     int rc = hst_catalog_store(catalog, run->store, &store, err);
     if (rc < 0)

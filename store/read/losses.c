@@ -2,8 +2,14 @@
 
 #include "store/read/rows.h"
 
-static bool add_loss(struct hst_scan *scan, const char *cause, hst_int128 count)
+bool hst_add_loss(struct hst_scan *scan, const char *labels, hst_int128 count)
 {
+    struct hst_labels parsed;
+    struct hst_error ignored;
+    if (!count)
+        return true;
+    bool is_sound = hst_labels_parse_json(labels, &parsed, &ignored) == 0;
+    const char *cause = (is_sound ? hst_labels_get(&parsed, "cause") : NULL) ?: "unknown";
     hst_array_each (loss, &scan->coverage.losses) {
         if (strcmp(loss->cause, cause) == 0) {
             loss->count += count;
@@ -31,11 +37,7 @@ void hst_add_losses(struct hst_store *store, int64_t run_key, const hst_slice_li
                                  sql_int(chosen->slice.tier), sql_int(chosen->key),
                                  sql_int(sqlite3_column_int64(series, 0)))
                          .value;
-        struct hst_labels labels;
-        struct hst_error ignored;
-        hst_labels_parse_json(hst_column_text(series, 1), &labels, &ignored);
-        const char *cause = hst_labels_get(&labels, "cause");
-        if (count && !add_loss(scan, cause ? cause : "unknown", count))
+        if (!hst_add_loss(scan, hst_column_text(series, 1), count))
             hst_store_fail_memory(store);
     }
 }

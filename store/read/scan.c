@@ -4,6 +4,7 @@
  */
 #include "store/read/scan.h"
 
+#include "store/fleet/source.h"
 #include "store/read/cell_index.h"
 #include "store/read/losses.h"
 #include "store/read/profile.h"
@@ -387,6 +388,8 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
              struct hst_scan *out, struct hst_error *err)
 {
     out->type = request->type;
+    if (catalog->server && request->type != HST_PMU_SAMPLE)
+        return hst_remote_scan(catalog, request, out, err);
     struct scanner scanner = {.request = request, .scan = out};
     hst_cell_index_start(&scanner.index, request->grouping, out);
     scanner.choice = (struct hst_slice_choice){
@@ -401,7 +404,7 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
         if (rc == 0 && is_worth_reading(*run, request->filter))
             rc = read_run(&scanner, catalog, *run, err);
     hst_array_each (cell, &out->cells)
-        hst_cell_finish(*cell);
+        hst_cell_finish(*cell, request->type);
 
     hst_profile_end_scan(request->profile);
     hst_cell_index_free(&scanner.index);
@@ -423,4 +426,9 @@ void hst_scan_free(struct hst_scan *scan)
     hst_array_free(&scan->coverage.losses);
     hst_arena_free(&scan->arena);
     *scan = (struct hst_scan){0};
+}
+
+size_t hst_scan_nodes_at_once(const struct hst_catalog *catalog)
+{
+    return catalog->server ? 64 : 1;
 }

@@ -23,6 +23,7 @@ struct hst_scan_request {
     struct hst_profile *profile; /* Takes the samples; see profile.h. */
     bool with_every_outcome;     /* Grouped by outcome, one that no call had has a cell too. */
     bool only_existence; /* Only which cells there are, and their coverage: values may be 0. */
+    bool with_slowest;   /* Without it, a source may leave out the slowest calls. */
 };
 
 struct hst_loss {
@@ -51,3 +52,6 @@ struct hst_scan {
 int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request,
              struct hst_scan *out, struct hst_error *err);
 void hst_scan_free(struct hst_scan *scan);
+/* For a report that takes a fleet in parts, to save memory: a scan of a server has a high fixed
+ * cost. */
+size_t hst_scan_nodes_at_once(const struct hst_catalog *catalog);

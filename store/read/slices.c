@@ -33,19 +33,17 @@ static int64_t bucket_of(struct hst_slice_choice *choice, int64_t ns)
     return known->bucket_ns.value;
 }
 
-/* The last moment of the minute, hour or day that a rollup is of. */
-static int64_t last_moment(const struct hst_slice *slice)
+int64_t hst_slice_last_moment(const struct hst_slice *slice)
 {
     int64_t length_ns = hst_tier_lengths_ns[slice->tier];
     return hst_add(hst_floor_to(slice->start_ns, length_ns), length_ns - 1);
 }
 
-/* No period of the slice starts after this. */
-static int64_t latest_start(const struct hst_slice *slice)
+int64_t hst_slice_latest_start(const struct hst_slice *slice)
 {
     if (slice->period == slice->last_period)
         return slice->start_ns;
-    return HST_MIN(last_moment(slice), HST_MAX(slice->start_ns, slice->end_ns));
+    return HST_MIN(hst_slice_last_moment(slice), HST_MAX(slice->start_ns, slice->end_ns));
 }
 
 static struct hst_chosen_slice consider(struct hst_slice_choice *choice,
@@ -54,7 +52,7 @@ static struct hst_chosen_slice consider(struct hst_slice_choice *choice,
     const struct hst_slice *slice = &stored->slice;
     struct hst_chosen_slice chosen = {*slice, stored->key, stored->elapsed_ns,
                                       bucket_of(choice, slice->start_ns), stored->is_inexact};
-    int64_t latest_start_ns = latest_start(slice);
+    int64_t latest_start_ns = hst_slice_latest_start(slice);
     if (slice->period != slice->last_period)
         chosen.is_too_coarse |= choice->by_period || latest_start_ns >= choice->until_ns ||
                                 chosen.bucket_ns != bucket_of(choice, latest_start_ns);
@@ -154,7 +152,7 @@ static void find_cut_rollup(struct choosing *choosing, int tier)
         sql_int(choice->since_ns));
     while (hst_next(choosing->store, row)) {
         struct hst_stored_slice stored = hst_read_stored_slice(choosing->store, row);
-        if (latest_start(&stored.slice) >= choice->since_ns &&
+        if (hst_slice_latest_start(&stored.slice) >= choice->since_ns &&
             (!choice->cut_copy || stored.slice.tier < choice->cut.slice.tier)) {
             choice->cut = (struct hst_chosen_slice){stored.slice, stored.key, stored.elapsed_ns,
                                                     bucket_of(choice, choice->since_ns), true};
@@ -205,7 +203,7 @@ const struct hst_stored_run *hst_choose_enclosing(struct hst_slice_choice *choic
 {
     const struct hst_stored_run *copy = choice->cut_copy;
     if (!copy || choice->taken.count || choice->until_ns <= choice->since_ns ||
-        choice->until_ns - 1 > last_moment(&choice->cut.slice))
+        choice->until_ns - 1 > hst_slice_last_moment(&choice->cut.slice))
         return NULL;
     *out = choice->cut;
     choice->cut_copy = NULL;

@@ -37,6 +37,11 @@ struct hst_slice_choice {
     struct hst_known_bucket *known_buckets;
 };
 
+/* The last moment of the minute, hour or day that a rollup is of. */
+int64_t hst_slice_last_moment(const struct hst_slice *slice);
+/* No period of the slice starts after this. */
+int64_t hst_slice_latest_start(const struct hst_slice *slice);
+
 void hst_choice_start_run(struct hst_slice_choice *choice);
 /* Replaces `out` with the slices of this copy of the run that are not taken yet, in order. */
 void hst_choose_slices(struct hst_store *store, const struct hst_stored_run *copy,

@@ -1,4 +1,4 @@
-/* Turning cells into readings. Histograms are large, so they are scanned a node at a time. */
+/* Turning cells into readings. Histograms are large, so they are scanned a few nodes at a time. */
 #include "query/reports/stragglers/fleet.h"
 
 #include "query/reports/collectives.h"
@@ -92,9 +92,9 @@ static bool read_series(struct reader *reader, struct hst_cells stretches)
     return true;
 }
 
-/* With a node, the cells of others that its name may match as a glob are passed over. */
-static int read_cells(struct reader *reader, const struct hst_filter *filter, const char *node,
-                      size_t node_key)
+/* With nodes, the cells of others that their names may match as globs are passed over. */
+static int read_cells(struct reader *reader, const struct hst_filter *filter,
+                      const struct hst_map *nodes, size_t node_key)
 {
     struct hst_fleet *fleet = reader->fleet;
     struct hst_split split = {
@@ -102,11 +102,12 @@ static int read_cells(struct reader *reader, const struct hst_filter *filter, co
     struct hst_scan scan = {0};
     struct hst_cells group = {0};
     int rc = hst_scan_split(fleet->task, &split, &scan);
-    while (rc == 0 && hst_next_group(&scan, fleet->grouping.keys.count, &group))
+    while (rc == 0 && hst_next_group(&scan, fleet->grouping.keys.count, &group)) {
+        const char *node = nodes ? (*group.items)->keys[node_key] : NULL;
         if (hst_is_member(fleet, *group.items) &&
-            (!node || strcmp((*group.items)->keys[node_key], node) == 0) &&
-            !read_series(reader, group))
+            (!node || hst_map_get(nodes, node, strlen(node))) && !read_series(reader, group))
             rc = hst_fail_memory(&fleet->task->err);
+    }
     hst_scan_free(&scan);
     return rc;
 }
@@ -116,20 +117,28 @@ static int read_by_node(struct reader *reader, size_t node_key)
     struct hst_fleet *fleet = reader->fleet;
     struct hst_filter filter = fleet->task->filter;
     memset(&filter.conditions, 0, sizeof(filter.conditions));
-    bool kept = hst_array_push(&filter.conditions, (struct hst_condition){.key = "node"});
+    bool kept = true;
     hst_array_each (condition, &fleet->task->filter.conditions)
         if (strcmp(condition->key, "node") != 0)
             kept = kept && hst_array_push(&filter.conditions, *condition);
     struct hst_map done = {0};
+    struct hst_map nodes = {0};
     int rc = 0;
-    hst_array_each (run, &fleet->survey.runs) {
-        const char *node = (*run)->run.node;
-        if (rc < 0 || !kept || hst_map_get(&done, node, strlen(node)))
-            continue;
-        kept = hst_map_put(&done, node, strlen(node), fleet);
-        filter.conditions.items->value = node;
-        rc = read_cells(reader, &filter, node, node_key);
+    for (size_t i = 0; rc == 0 && kept && i < fleet->survey.runs.count; i++) {
+        const char *node = fleet->survey.runs.items[i]->run.node;
+        if (!hst_map_get(&done, node, strlen(node)))
+            kept =
+                hst_map_put(&done, node, strlen(node), fleet) &&
+                hst_map_put(&nodes, node, strlen(node), fleet) &&
+                hst_array_push(&filter.conditions, (struct hst_condition){"node", .value = node});
+        if (nodes.count == hst_scan_nodes_at_once(&fleet->task->catalog) ||
+            (nodes.count && i + 1 == fleet->survey.runs.count)) {
+            rc = read_cells(reader, &filter, &nodes, node_key);
+            filter.conditions.count -= kept ? nodes.count : 0;
+            hst_map_free(&nodes);
+        }
     }
+    hst_map_free(&nodes);
     hst_map_free(&done);
     hst_array_free(&filter.conditions);
     return rc < 0 || kept ? rc : hst_fail_memory(&fleet->task->err);

@@ -18,7 +18,8 @@ static bool are_peers(const struct hst_member *a, const struct hst_member *b)
 static int64_t deadline_of(const struct hst_member *member)
 {
     int64_t period_ns = member->last_run->run.period_ns;
-    return hst_add(member->end_ns, hst_add(hst_add(period_ns, period_ns), SKEW_NS));
+    int64_t lag_ns = member->last_run->run.state == HST_RUNNING ? member->last_run->lag_ns : 0;
+    return hst_saturate((hst_int128)2 * period_ns + member->end_ns + SKEW_NS + lag_ns);
 }
 
 /* A job's members may finish one by one, so the surer a run's end, the more peers must outlast it.

@@ -177,7 +177,9 @@ static int find_flame(struct page *page)
 {
     struct hst_review *review = page->review;
     struct hst_task part = hst_part_start(review, &review->of_runs);
-    int rc = draw_flame(&part, &page->flame);
+    int rc = part.catalog.server ? 0 : draw_flame(&part, &page->flame);
+    if (part.catalog.server)
+        hst_note(&part, "stacks stay on the nodes, so a server has no flame graph");
     if (part.exit_status == HST_EXIT_NO_DATA) { /* The last note, which says so in general. */
         const char *notes = hst_buffer_text(&part.notes);
         part.notes.size = (size_t)((strstr(notes, "no data: ") ?: notes) - notes);

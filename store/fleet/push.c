@@ -1,0 +1,226 @@
+#include "store/fleet/push.h"
+
+#include "store/fleet/batch.h"
+#include "store/read/rows.h"
+
+#include <inttypes.h>
+
+enum { RUNS_AT_ONCE = 1024 }; /* Whose ledgers are fetched together. */
+
+struct pusher {
+    struct hst_server *server;
+    struct hst_catalog *catalog;
+    const struct hst_push_options *options;
+    struct hst_pushed *pushed;
+    struct hst_error *err;
+
+    struct hst_batch batch;
+    struct hst_buffer request;
+
+    struct hst_stored_run *const *runs;
+    size_t count;
+    struct hst_ledger ledgers[RUNS_AT_ONCE];
+    struct hst_arena arena; /* Of the ledgers. */
+};
+
+static int send_batch(struct pusher *pusher)
+{
+    hst_catalog_release(pusher->catalog);
+    struct hst_pushed sent = *pusher->pushed;
+    for (size_t i = 0; i < HST_LENGTH(pusher->batch.blocks); i++) {
+        const struct hst_block *block = &pusher->batch.blocks[i];
+        if (!block->rows)
+            continue;
+        hst_buffer_clear(&pusher->request);
+        hst_block_encode(block, &pusher->server->sql, &pusher->request);
+        int rc = hst_server_send(pusher->server, &pusher->request, pusher->err);
+        if (rc < 0)
+            return rc;
+        sent.rows += block->rows;
+        sent.bytes += (int64_t)pusher->request.size;
+    }
+    *pusher->pushed = sent;
+    hst_batch_clear(&pusher->batch);
+    return 0;
+}
+
+static int take_ledger(struct hst_fields *row, void *context)
+{
+    struct pusher *pusher = context;
+    struct hst_ledger ledger = {0};
+    int rc = hst_field_ledger(row, &pusher->arena, &ledger);
+    size_t at = 0;
+    while (at < pusher->count && strcmp(pusher->runs[at]->run.id, ledger.run.run.id) != 0)
+        at++;
+    if (rc == 0 && at < pusher->count && !pusher->ledgers[at].version)
+        pusher->ledgers[at] = ledger;
+    else
+        hst_ledger_free(&ledger);
+    return rc;
+}
+
+static int fetch_ledgers(struct pusher *pusher)
+{
+    struct hst_sql sql = {.outer = &pusher->server->sql};
+    struct hst_buffer keys = {0};
+    for (size_t i = 0; i < pusher->count; i++)
+        hst_buffer_printf(&keys, "%s%" PRIu64, i ? ", " : "",
+                          (uint64_t)hst_key_of(pusher->runs[i]->run.id));
+    hst_sql_define_from(&sql, "keys", &keys);
+    hst_catalog_release(pusher->catalog);
+    int rc = hst_server_select(pusher->server, &sql,
+                               "SELECT " HST_LEDGER_FIELDS HST_ROW_END
+                               " FROM {all:run_rows} FINAL WHERE run IN ({keys})",
+                               take_ledger, pusher, pusher->err);
+    hst_sql_free(&sql);
+    return rc;
+}
+
+/* The store may have changed since the catalog was loaded. False if the run is not to be sent. */
+static bool read_run(struct hst_source_run *source, const char *id)
+{
+    struct hst_store *store = source->store;
+    bool is_found = false;
+    for (sqlite3_stmt *row = hst_query(store, HST_SELECT_RUNS " AND id = ?", sql_text(id));
+         hst_next(store, row);) {
+        struct hst_stored_run read = hst_read_run(store, row);
+        source->stored = read;
+        is_found = !(read.run.caller_timed && read.run.state == HST_RUNNING);
+        if (hst_run_copy(&source->stored.run, &read.run, &source->arena) < 0)
+            hst_store_fail_memory(store);
+    }
+    return is_found && !store->failure.code;
+}
+
+static int64_t reached_before(const struct hst_source_run *source, int64_t period)
+{
+    struct hst_optional end_ns = {0};
+    if (source->stored.clock_went_back)
+        end_ns = hst_run_sql(source->store,
+                             "SELECT max(end_ns) FROM slices WHERE run = ? AND last_period < ?",
+                             sql_int(source->stored.key), sql_int(period));
+    return end_ns.present ? end_ns.value : INT64_MIN;
+}
+
+static sqlite3_stmt *slices_after(const struct hst_source_run *source, enum hst_tier tier,
+                                  int64_t period)
+{
+    return hst_query(source->store,
+                     HST_SELECT_SLICES " WHERE run = ? AND tier = ? AND last_period > ?3"
+                                       " AND period >= coalesce((SELECT max(period) FROM slices"
+                                       "  WHERE run = ?1 AND tier = ?2 AND period <= ?3), 0)"
+                                       " ORDER BY period",
+                     sql_int(source->stored.key), sql_int(tier), sql_int(period));
+}
+
+/* True if it added any. It adds none to a full batch. */
+static bool add_tier(struct pusher *pusher, struct hst_source_run *source,
+                     struct hst_ledger *ledger, enum hst_tier tier)
+{
+    struct hst_store *store = source->store;
+    struct hst_optional reached_ns = {0};
+    bool has_added = false;
+    sqlite3_stmt *row = slices_after(source, tier, 0);
+    while (!hst_batch_is_full(&pusher->batch) && hst_next(store, row)) {
+        struct hst_stored_slice stored = hst_read_stored_slice(store, row);
+        const struct hst_slice *slice = &stored.slice;
+        if (store->failure.code)
+            break;
+        int64_t held_until = hst_ledger_held_until(ledger, slice);
+        if (held_until) {
+            row = slices_after(source, tier, held_until);
+            reached_ns.present = false;
+            continue;
+        }
+        if (!reached_ns.present)
+            reached_ns = hst_present(reached_before(source, slice->period));
+        hst_batch_add_slice(&pusher->batch, source, &stored, hst_ledger_is_leaf(ledger, slice),
+                            reached_ns.value);
+        reached_ns.value = HST_MAX(reached_ns.value, slice->end_ns);
+        if (!hst_ledger_add(ledger, slice, stored.is_inexact))
+            hst_store_fail_memory(store);
+        has_added = true;
+    }
+    sqlite3_reset(row);
+    return has_added;
+}
+
+/* Adds what there is room for. */
+static void add_run(struct pusher *pusher, struct hst_source_run *source, struct hst_ledger *ledger)
+{
+    const struct hst_stored_run *stored = &source->stored;
+    bool is_further = !ledger->version || stored->last_sequence > ledger->run.last_sequence ||
+                      (ledger->run.run.state == HST_RUNNING && stored->run.state != HST_RUNNING);
+    bool has_slices = false;
+    for (enum hst_tier tier = pusher->options->finest; tier < HST_TIERS; tier++)
+        has_slices |= add_tier(pusher, source, ledger, tier);
+    if (!is_further && !has_slices)
+        return;
+    hst_batch_add_details(&pusher->batch, source, ledger);
+    if (is_further) {
+        ledger->run = *stored;
+        ledger->run.lag_ns = pusher->options->lag_ns;
+        if (hst_run_copy(&ledger->run.run, &stored->run, &pusher->arena) < 0)
+            hst_store_fail_memory(source->store);
+    }
+    hst_ledger_put(ledger, &pusher->batch.blocks[HST_TABLE_RUNS]);
+}
+
+static int push_copy(struct pusher *pusher, const struct hst_stored_run *copy,
+                     struct hst_ledger *ledger)
+{
+    for (;;) {
+        struct hst_source_run source = {0};
+        int rc = hst_catalog_store(pusher->catalog, copy->store, &source.store, pusher->err);
+        if (rc < 0)
+            return rc;
+        if (read_run(&source, copy->run.id))
+            add_run(pusher, &source, ledger);
+        rc = hst_store_status(source.store, pusher->err);
+        hst_source_run_free(&source);
+        if (rc < 0 || !hst_batch_is_full(&pusher->batch) || (rc = send_batch(pusher)) < 0)
+            return rc;
+    }
+}
+
+static int push_some_runs(struct pusher *pusher)
+{
+    int rc = fetch_ledgers(pusher);
+    for (size_t i = 0; i < pusher->count; i++) {
+        const struct hst_stored_run *copy = pusher->runs[i];
+        pusher->pushed->open_traces += copy->run.caller_timed && copy->run.state == HST_RUNNING;
+        for (; rc == 0 && copy; copy = copy->next_copy)
+            rc = push_copy(pusher, copy, &pusher->ledgers[i]);
+        hst_ledger_free(&pusher->ledgers[i]);
+    }
+    hst_arena_free(&pusher->arena);
+    return rc;
+}
+
+int hst_push(struct hst_server *server, struct hst_catalog *catalog,
+             const struct hst_push_options *options, struct hst_pushed *pushed,
+             struct hst_error *err)
+{
+    struct pusher *pusher = calloc(1, sizeof(*pusher));
+    if (!pusher)
+        return hst_fail_memory(err);
+    pusher->server = server;
+    pusher->catalog = catalog;
+    pusher->options = options;
+    pusher->pushed = pushed;
+    pusher->err = err;
+    pushed->open_traces = 0;
+    hst_batch_start(&pusher->batch);
+    int rc = 0;
+    for (size_t done = 0; rc == 0 && done < catalog->runs.count; done += pusher->count) {
+        pusher->runs = catalog->runs.items + done;
+        pusher->count = HST_MIN(catalog->runs.count - done, RUNS_AT_ONCE);
+        rc = push_some_runs(pusher);
+    }
+    if (rc == 0)
+        rc = send_batch(pusher);
+    hst_batch_free(&pusher->batch);
+    hst_buffer_free(&pusher->request);
+    free(pusher);
+    return rc;
+}
