@@ -143,6 +143,9 @@ static void tell(const struct job *job)
     if (pushed->open_traces)
         hst_say("left out %" PRId64 " trace%s still open: a rollback may change them",
                 pushed->open_traces, pushed->open_traces == 1 ? " that is" : "s that are");
+    if (pushed->other_imports)
+        hst_say("left out %" PRId64 " import%s that the server has with another --period",
+                pushed->other_imports, hst_plural(pushed->other_imports));
     hst_arena_free(&texts);
 }
 

@@ -80,10 +80,13 @@ static void copy_gauge(const struct copying *copying, const struct hst_series *s
     struct hst_stored_gauge gauge = hst_read_gauge(row);
     struct hst_gauge_cell cell = {0};
     hst_gauge_cell_add(&cell, &gauge.row, &(struct hst_gauge_turn){0});
-    int64_t turn_ns = hst_subtract(copying->stored->slice.end_ns, gauge.last_age_ns);
+    const struct hst_slice *slice = &copying->stored->slice;
+    int64_t turn_ns = hst_subtract(slice->end_ns, gauge.last_age_ns);
+    int64_t reach_ns =
+        hst_add(slice->start_ns, hst_subtract(slice->duration_ns, gauge.last_age_ns));
     hst_block_integers(block, hst_real_to_ordered(cell.last), hst_real_to_ordered(cell.min),
                        hst_real_to_ordered(cell.max), (int64_t)cell.weight_ns,
-                       HST_MAX(turn_ns, copying->reached_ns));
+                       HST_MAX(turn_ns, copying->reached_ns), HST_MIN(reach_ns, slice->end_ns));
     hst_block_exact_real(block, cell.weighted_sum);
 }
 

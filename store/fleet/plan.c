@@ -67,7 +67,8 @@ static const struct hst_sql_piece pieces[] = {
     {"stretches",
      "SELECT run, {period:head} AS period, {last_period:tail} AS last_period,"
      " {slot_of:head} AS bucket, {start:head} AS start_ns, {generation:head} AS generation,"
-     " {elapsed:head} AS elapsed_ns, head_end - {duration:head} AS opens_ns, closes_ns"
+     " {elapsed:head} AS elapsed_ns, head_end - {duration:head} AS opens_ns, closes_ns,"
+     " {end:tail} AS end_ns, {start:tail} + {duration:tail} - closes_ns AS drift_ns"
      " FROM (SELECT run, {chosen} AS chosen FROM ({candidates}) WHERE notEmpty(chosen))"
      " ARRAY JOIN arrayFilter((s, o) -> o, chosen, {opens}) AS head,"
      " arrayFilter((s, c) -> c, chosen, {closes}) AS tail,"

@@ -149,6 +149,10 @@ static bool add_tier(struct pusher *pusher, struct hst_source_run *source,
 static void add_run(struct pusher *pusher, struct hst_source_run *source, struct hst_ledger *ledger)
 {
     const struct hst_stored_run *stored = &source->stored;
+    if (ledger->version && !hst_copies_share_periods(&ledger->run, stored)) {
+        pusher->pushed->other_imports++;
+        return;
+    }
     bool is_further = !ledger->version || stored->last_sequence > ledger->run.last_sequence ||
                       (ledger->run.run.state == HST_RUNNING && stored->run.state != HST_RUNNING);
     bool has_slices = false;
@@ -209,7 +213,7 @@ int hst_push(struct hst_server *server, struct hst_catalog *catalog,
     pusher->options = options;
     pusher->pushed = pushed;
     pusher->err = err;
-    pushed->open_traces = 0;
+    pushed->open_traces = pushed->other_imports = 0;
     hst_batch_start(&pusher->batch);
     int rc = 0;
     for (size_t done = 0; rc == 0 && done < catalog->runs.count; done += pusher->count) {

@@ -19,7 +19,9 @@ struct hst_push_options {
 /* What the server has acknowledged. A push adds to it, even one that fails. */
 struct hst_pushed {
     int64_t rows, bytes;
-    int64_t open_traces; /* Left out by the latest push: a rollback may still change them. */
+    /* Left out by the latest push. */
+    int64_t open_traces;   /* A rollback may still change them. */
+    int64_t other_imports; /* The server has their file in periods of another length. */
 };
 
 /* The server's tables must have been found. HST_EBUSY if another try may get further. */

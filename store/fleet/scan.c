@@ -23,13 +23,14 @@ static const struct hst_sql_piece pieces[] = {
      "FROM {all:series_rows} FINAL ALL INNER JOIN ({stretches}) AS stretches USING (run)"
      " WHERE {wanted} AND born_period <= last_period AND final_period >= period"},
     {"within", "greatest(opens_ns, least(closes_ns, opens_ns + $ - elapsed_ns))"},
-    {"lifetime",
-     "(if(born_period > period, {within:born_elapsed_ns}, opens_ns),"
-     " if(final_period < last_period, {within:final_elapsed_ns}, closes_ns))"},
+    {"life_start", "if(born_period > period, {within:born_elapsed_ns}, opens_ns)"},
+    {"life_end", "if(final_period < last_period, {within:final_elapsed_ns}, closes_ns)"},
     /* With starts and ends each in order, an interval adds what lies past the end before it. */
+    {"starts", "arraySort(groupArray({life_start}))"},
+    {"stops", "arraySort(groupArray({life_end}))"},
     {"union_length",
-     "arraySum(arrayMap((s, e, reached) -> e - greatest(s, reached), starts, stops,"
-     " arrayPushFront({but_last:stops}, starts[1])))"},
+     "arraySum(arrayMap((s, e, reached) -> e - greatest(s, reached), {starts}, {stops},"
+     " arrayConcat(arraySlice({starts}, 1, 1), {but_last:{stops}})))"},
     {"is_ok", "(status = '' OR status = 'ok')"},
     {"series_order", "(run_start_ns, id, series)"},
 };
@@ -182,37 +183,37 @@ static int gather_losses(struct hst_gathering *gathering)
                       take_loss);
 }
 
-static int cover(struct hst_gathering *gathering, int outcome, int64_t covered_ns)
+static int cover(struct hst_gathering *gathering, int outcome, const struct hst_cell *lived)
 {
     struct hst_cell *cell = hst_cell_at_place(gathering, outcome);
-    if (cell)
-        cell->covered_ns = hst_add(cell->covered_ns, covered_ns);
-    return cell ? 0 : hst_without_cell(gathering);
+    if (!cell)
+        return hst_without_cell(gathering);
+    cell->covered_ns = hst_add(cell->covered_ns, lived->covered_ns);
+    cell->reach_ns = HST_MAX(cell->reach_ns, lived->reach_ns);
+    return 0;
 }
 
 static int take_lifetime(struct hst_fields *row, void *context)
 {
     struct hst_gathering *gathering = context;
     int rc = hst_read_place(gathering, row);
-    int64_t covered_ns = hst_field_integer(row);
+    struct hst_cell lived = {.reach_ns = hst_field_integer(row)};
+    lived.covered_ns = hst_field_integer(row);
     if (rc < 0 || gathering->request->type != HST_OP || !gathering->index.by_outcome)
-        return rc ?: cover(gathering, -1, covered_ns);
+        return rc ?: cover(gathering, -1, &lived);
     for (int outcome = 0; rc == 0 && outcome < HST_OUTCOMES; outcome++)
         if (gathering->question.outcomes >> outcome & 1)
-            rc = cover(gathering, outcome, covered_ns);
+            rc = cover(gathering, outcome, &lived);
     return rc;
 }
 
 /* Gives each series its cells even if it did not move, and notes for how long they existed. */
 static int gather_lifetimes(struct hst_gathering *gathering)
 {
-    return hst_gather(
-        gathering,
-        "SELECT cell, cell_slot, cell_period, cell_unit, {union_length}" HST_ROW_END
-        " FROM (SELECT {lifetime_place} AS cell_unit, groupArray({lifetime}) AS spans,"
-        " arraySort(arrayMap(x -> x.1, spans)) AS starts,"
-        " arraySort(arrayMap(x -> x.2, spans)) AS stops {lifetimes} {by_cell})",
-        take_lifetime);
+    return hst_gather(gathering,
+                      "SELECT {lifetime_place}, max(least(end_ns, {life_end} + drift_ns)),"
+                      " {union_length}" HST_ROW_END " {lifetimes} {by_cell}",
+                      take_lifetime);
 }
 
 static int gather_all(struct hst_gathering *gathering)

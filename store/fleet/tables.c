@@ -42,7 +42,7 @@ const struct hst_table_definition hst_tables[HST_TABLES] = {
     /* Reals are integers in the same order, since servers print and parse them inexactly. */
     [HST_TABLE_GAUGES] = {"gauge_rows", COLUMNS(
         ROW_KEY, INTEGER("latest"), INTEGER("lowest"), INTEGER("highest"), INTEGER("weight_ns"),
-        INTEGER("turn_ns"), EXACT_REAL),
+        INTEGER("turn_ns"), INTEGER("reach_ns"), EXACT_REAL),
         BY_MONTH(DATA_ORDER)},
     /* A bucket's count is in `small_counts` if it fits. That makes a row less than half as big. */
     [HST_TABLE_OPS] = {"op_rows", COLUMNS(

@@ -50,6 +50,8 @@ static int take_gauge(struct hst_fields *row, void *context)
     gauge->last = hst_real_from_ordered(hst_field_integer(row));
     gauge->min = hst_real_from_ordered(hst_field_integer(row));
     gauge->max = hst_real_from_ordered(hst_field_integer(row));
+    int64_t reach_ns = hst_field_integer(row);
+    cell->reach_ns = HST_MAX(cell->reach_ns, reach_ns);
     gauge->weight_ns = hst_field_sum(row);
     gauge->weighted_sum = hst_field_exact_real(row);
     return 0;
@@ -201,7 +203,7 @@ int hst_gather_values(struct hst_gathering *gathering)
         return hst_gather(gathering,
                           "SELECT {row_place}, argMax(latest, (turn_ns, run_start_ns, id,"
                           " least(last_period, final_period), series)), min(lowest), max(highest),"
-                          " {halves:weight_ns}, " EXACT_SUM HST_ROW_END
+                          " max(reach_ns), {halves:weight_ns}, " EXACT_SUM HST_ROW_END
                           " {rows:gauge_rows} {by_cell}",
                           take_gauge);
     case HST_OP:

@@ -24,7 +24,7 @@ EACH_REPORT = [
     ["gauges", "--by", "pid", "--since", "2026-03-28T09:30:05"],
     ["slowest", "--by", "family", "--where", "outcome!=empty"],
     ["pmu", "--by", "release", "--every", "1d", "--tz", "Asia/Kathmandu"],
-    ["trend", "request.serve", "--stat", "p99,rate", "--every", "6h"],
+    ["trend", "request.serve", "--stat", "p99,rate", "--every", "1h"],
     ["diff", "request.serve", "--base", "rank=2", "--new", "rank=3", "--skip-warmup", "100m"],
     ["stragglers", "request.serve", "--until", "2026-03-30"],
 ]

@@ -1,6 +1,7 @@
 """Push and reports against two real servers. The local files say what each answer must be."""
 
 import itertools
+import json
 import re
 import shutil
 import tempfile
@@ -218,6 +219,17 @@ class OneServer(FleetCase, TracerCase):
         self.assertRegex(self.refusal("latency", "kv.*", "-d", proxy.url(self.database)),
                          "the answer broke off: Code: 395")
         self.assertEqual(statuses, {200})
+
+    def test_a_file_that_was_imported_with_two_periods_counts_once(self):
+        (self.folder / "t.json").write_text(json.dumps(
+            [{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": i * 10**6, "dur": 5}
+             for i in range(30)]))
+        for period in ("10s", "1s"):
+            self.hindstat("import", "t.json", "--period", period, "-d", f"{period}.db")
+            said = self.hindstat("push", self.url, "-d", f"{period}.db").stderr
+        self.assertIn("left out 1 import", said)
+        self.assertEqual(sum(int(row["calls"]) for row in self.report(
+            "failures", "--by", "period", "-d", self.url)), 30)
 
     def test_a_cluster_that_cannot_hold_the_tables_is_refused(self):
         push = ("push", self.url, "-d", self.simulate(1), "--retry-for", "0", "--cluster")
