@@ -6,13 +6,13 @@
 /* These ask for cells alone, so they do without a list of the fleet's runs. */
 static const char *const scanning[] = {"latency", "failures", "deltas", "gauges",
                                        "slowest", "pmu",      NULL};
-static const char *const listing[] = {"runs", "series",     "incidents", "trend",
-                                      "diff", "stragglers", "report",    NULL};
+static const char *const listing[] = {"set",   "shell", "runs",       "series", "incidents",
+                                      "trend", "diff",  "stragglers", "report", NULL};
 
 int hst_add_server(struct hst_task *task, const char *url)
 {
     struct hst_catalog *catalog = &task->catalog;
-    const char *name = task->command->name;
+    const char *name = task->command ? task->command->name : "shell";
     catalog->is_for_scans = hst_word_index(scanning, name) >= 0;
     bool is_exact = hst_option_value(task, "exact");
     if (is_exact || (!catalog->is_for_scans && hst_word_index(listing, name) < 0))
@@ -25,7 +25,8 @@ int hst_add_server(struct hst_task *task, const char *url)
         return hst_fail(&task->err, HST_EINVAL,
                         "a server must be the only -d; push the other stores to it");
     int rc = hst_server_open(url, &catalog->server, &task->err);
-    if (rc == 0 && !hst_array_push(&catalog->paths, url))
-        rc = hst_fail_memory(&task->err);
-    return rc;
+    if (rc < 0)
+        return rc;
+    snprintf(task->config.db, sizeof(task->config.db), "%s", url);
+    return hst_array_push(&catalog->paths, url) ? 0 : hst_fail_memory(&task->err);
 }
