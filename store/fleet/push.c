@@ -4,8 +4,20 @@
 #include "store/read/rows.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 enum { RUNS_AT_ONCE = 1024 }; /* Whose ledgers are fetched together. */
+
+/* A batch on its way, while the next is read. None follows one that failed. */
+struct delivery {
+    struct hst_server *server;
+    struct hst_buffer inserts[HST_TABLE_LAYOUT];
+    int64_t rows, bytes;
+    pthread_t thread;
+    bool has_thread;
+    int rc;
+    struct hst_error err;
+};
 
 struct pusher {
     struct hst_server *server;
@@ -15,7 +27,7 @@ struct pusher {
     struct hst_error *err;
 
     struct hst_batch batch;
-    struct hst_buffer request;
+    struct delivery delivery;
 
     struct hst_stored_run *const *runs;
     size_t count;
@@ -23,24 +35,51 @@ struct pusher {
     struct hst_arena arena; /* Of the ledgers. */
 };
 
+static void *deliver(void *context)
+{
+    struct delivery *delivery = context;
+    for (size_t i = 0; delivery->rc == 0 && i < HST_LENGTH(delivery->inserts); i++)
+        if (delivery->inserts[i].size || delivery->inserts[i].failed)
+            delivery->rc = hst_server_send(delivery->server, &delivery->inserts[i], &delivery->err);
+    return NULL;
+}
+
+/* Comes before any other use of the server. */
+static int await_delivery(struct pusher *pusher)
+{
+    struct delivery *delivery = &pusher->delivery;
+    hst_catalog_release(pusher->catalog);
+    if (delivery->has_thread)
+        pthread_join(delivery->thread, NULL);
+    delivery->has_thread = false;
+    if (delivery->rc < 0) {
+        *pusher->err = delivery->err;
+        return delivery->rc;
+    }
+    pusher->pushed->rows += delivery->rows;
+    pusher->pushed->bytes += delivery->bytes;
+    delivery->rows = delivery->bytes = 0;
+    return 0;
+}
+
 static int send_batch(struct pusher *pusher)
 {
-    hst_catalog_release(pusher->catalog);
-    struct hst_pushed sent = *pusher->pushed;
-    for (size_t i = 0; i < HST_LENGTH(pusher->batch.blocks); i++) {
+    struct delivery *delivery = &pusher->delivery;
+    int rc = await_delivery(pusher);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < HST_LENGTH(delivery->inserts); i++) {
         const struct hst_block *block = &pusher->batch.blocks[i];
-        if (!block->rows)
-            continue;
-        hst_buffer_clear(&pusher->request);
-        hst_block_encode(block, &pusher->server->sql, &pusher->request);
-        int rc = hst_server_send(pusher->server, &pusher->request, pusher->err);
-        if (rc < 0)
-            return rc;
-        sent.rows += block->rows;
-        sent.bytes += (int64_t)pusher->request.size;
+        hst_buffer_clear(&delivery->inserts[i]);
+        if (block->rows)
+            hst_block_encode(block, &pusher->server->sql, &delivery->inserts[i]);
+        delivery->rows += block->rows;
+        delivery->bytes += (int64_t)delivery->inserts[i].size;
     }
-    *pusher->pushed = sent;
     hst_batch_clear(&pusher->batch);
+    delivery->has_thread = pthread_create(&delivery->thread, NULL, deliver, delivery) == 0;
+    if (!delivery->has_thread)
+        deliver(delivery);
     return 0;
 }
 
@@ -67,8 +106,9 @@ static int fetch_ledgers(struct pusher *pusher)
         hst_buffer_printf(&keys, "%s%" PRIu64, i ? ", " : "",
                           (uint64_t)hst_key_of(pusher->runs[i]->run.id));
     hst_sql_define_from(&sql, "keys", &keys);
-    hst_catalog_release(pusher->catalog);
-    int rc = hst_server_select(pusher->server, &sql,
+    int rc = await_delivery(pusher);
+    if (rc == 0)
+        rc = hst_server_select(pusher->server, &sql,
                                "SELECT " HST_LEDGER_FIELDS HST_ROW_END
                                " FROM {all:run_rows} FINAL WHERE run IN ({keys})",
                                take_ledger, pusher, pusher->err);
@@ -208,7 +248,7 @@ int hst_push(struct hst_server *server, struct hst_catalog *catalog,
     struct pusher *pusher = calloc(1, sizeof(*pusher));
     if (!pusher)
         return hst_fail_memory(err);
-    pusher->server = server;
+    pusher->server = pusher->delivery.server = server;
     pusher->catalog = catalog;
     pusher->options = options;
     pusher->pushed = pushed;
@@ -223,8 +263,10 @@ int hst_push(struct hst_server *server, struct hst_catalog *catalog,
     }
     if (rc == 0)
         rc = send_batch(pusher);
+    rc = await_delivery(pusher) ?: rc;
     hst_batch_free(&pusher->batch);
-    hst_buffer_free(&pusher->request);
+    for (size_t i = 0; i < HST_LENGTH(pusher->delivery.inserts); i++)
+        hst_buffer_free(&pusher->delivery.inserts[i]);
     free(pusher);
     return rc;
 }
