@@ -1,10 +1,12 @@
 #include "query/output/destination.h"
 
 #include "query/store_paths.h"
+#include "store/base/system.h"
 #include "store/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,10 +19,32 @@ static mode_t mode_of_new_file(void)
     return 0666 & ~mask;
 }
 
+/* A file with no name leaves nothing behind at a Ctrl-C. It is named later, through /proc. */
+static int open_unnamed(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof(folder), "%s", path);
+    return access("/proc/self/fd", X_OK) == 0
+               ? open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)
+               : -1;
+}
+
+static bool give_name(const struct hst_destination *destination)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fileno(destination->stream));
+    return linkat(AT_FDCWD, link, AT_FDCWD, destination->partial_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 static FILE *open_partial(struct hst_destination *out, mode_t mode)
 {
-    snprintf(out->partial_path, sizeof(out->partial_path), "%s.part-XXXXXX", out->path);
-    int fd = mkostemp(out->partial_path, O_CLOEXEC);
+    char id[HST_ID_LENGTH + 1];
+    hst_random_id(id);
+    snprintf(out->partial_path, sizeof(out->partial_path), "%s.part-%.8s", out->path, id);
+    int fd = open_unnamed(out->path);
+    out->is_unnamed = fd >= 0;
+    if (fd < 0)
+        fd = open(out->partial_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) {
         out->partial_path[0] = '\0';
         return NULL;
@@ -61,6 +85,8 @@ int hst_destination_close(struct hst_destination *destination, int rc, struct hs
 {
     FILE *stream = destination->stream;
     bool is_whole = fflush(stream) == 0 && !ferror(stream);
+    if (rc == 0 && is_whole && destination->is_unnamed)
+        is_whole = give_name(destination);
     if (stream != stdout)
         is_whole &= fclose(stream) == 0;
     const char *partial = destination->partial_path;

@@ -4,12 +4,14 @@
 #include "store/base/error.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 struct hst_destination {
     FILE *stream;
     char path[PATH_MAX];
     char partial_path[PATH_MAX + 16]; /* "" if the stream goes straight to its place. */
+    bool is_unnamed;                  /* The partial file gets that path only once it is whole. */
 };
 
 /* NULL and "-" are standard output. A SQLite database is never overwritten. */

@@ -1,5 +1,6 @@
 """Each format keeps users' text as text, and a failed write loses nothing."""
 
+import contextlib
 import csv
 import io
 import json
@@ -8,9 +9,10 @@ import resource
 import signal
 import subprocess
 import unicodedata
+from pathlib import Path
 
 from host import OK, HostCase
-from support import HINDSTAT
+from support import HINDSTAT, wait_until
 
 
 def literal(text):
@@ -95,6 +97,26 @@ class Files(OutputCase):
         self.assertIn("File too large", done.stderr)
         self.assertEqual((os.listdir(report.parent), report.read_text()),
                          (["report.csv"], "last week"))
+
+    def test_an_interrupted_write_leaves_nothing_behind(self):
+        out = self.make_folder(self.folder)
+        try:
+            os.close(os.open(out, os.O_TMPFILE | os.O_WRONLY))
+        except OSError:
+            self.skipTest("this filesystem has no unnamed files")
+        query = "with n(i) as (select 1 union all select i + 1 from n limit 300000) select i from n"
+        writer = self.start(HINDSTAT, "sql", query, "-o", out / "report.csv")
+
+        def is_writing():
+            with contextlib.suppress(FileNotFoundError):
+                return writer.poll() is not None or any(
+                    os.readlink(fd).startswith(str(out))
+                    for fd in Path(f"/proc/{writer.pid}/fd").iterdir())
+
+        wait_until(is_writing, "it has opened its output")
+        writer.kill()
+        writer.wait()
+        self.assertIn([len(path.read_text().split()) for path in out.iterdir()], ([], [300001]))
 
     def test_the_store_is_not_overwritten_by_a_slip_of_the_hand(self):
         before = self.db.read_bytes()
