@@ -36,6 +36,6 @@ endif()
 # dpkg-shlibdeps sees neither the SQL that we need of SQLite, nor what is loaded with dlopen.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.37)")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4 | libcurl3-gnutls, libcurl4, libpfm4, libstdc++6")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4 | libcurl3-gnutls, libpfm4, libstdc++6")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.8), sqlite3")
 include(CPack)

@@ -112,7 +112,7 @@ void hst_read_statement(const char *text, struct hst_statement *out)
     const char *at = text;
     do {
         out->start = at += strspn(at, ";\n" BLANKS);
-        at = *at == '#' ? strchrnul(at, '\n') : skip_comment(at);
+        at = *at == '#' ? at + strcspn(at, "\n") : skip_comment(at);
     } while (at && at != out->start);
     if (!at) {
         out->end = strchr(text, '\0');

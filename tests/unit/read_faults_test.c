@@ -140,7 +140,7 @@ static int attempt(reading read, size_t stores, struct faults planned, struct hs
 {
     const char *const paths[] = {"a.db", "b.db"};
     struct hst_catalog all = {0};
-    for (size_t i = 0; i < stores; i++)
+    for (size_t i = 0; i < stores && i < HST_LENGTH(paths); i++)
         assert_true(hst_array_push(&all.paths, paths[i]));
     hst_buffer_clear(out);
     assert_non_null(hst_buffer_room(out, 4096));
