@@ -49,28 +49,27 @@ static void offer_keys_of_series(const struct hst_series *series, void *context)
     offer_keys(series->labels, context);
 }
 
-/* Whether the key is built in, the command's own, or a label of a run. */
-static bool is_known_to_runs(struct search *search)
+/* Unless the key is built in, the command's own, or a label of a run, visits each series. */
+static int seek_key(struct search *search, void (*visit)(const struct hst_series *, void *))
 {
-    const struct hst_task *task = search->task;
+    struct hst_task *task = search->task;
     const char *key = search->nearest.typed;
     search->is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.extent.runs ||
                        (task->keys && hst_word_index(task->keys, key) >= 0);
     for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
         hst_nearest_offer(&search->nearest, *builtin);
-    hst_array_each (stored, &task->catalog.runs)
-        offer_keys((*stored)->run.labels, search);
-    return search->is_found;
+    int rc = 0;
+    if (!search->is_found)
+        rc = hst_catalog_each_run_labels(&task->catalog, offer_keys, search, &task->err);
+    if (rc == 0 && !search->is_found)
+        rc = hst_catalog_each_name(&task->catalog, visit, search, &task->err);
+    return rc;
 }
 
 int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
-    int rc = 0;
-    if (!is_known_to_runs(&search) && task->catalog.is_for_scans)
-        rc = hst_catalog_each_run_labels(&task->catalog, offer_keys, &search, &task->err);
-    if (rc == 0 && !search.is_found)
-        rc = hst_catalog_each_name(&task->catalog, offer_keys_of_series, &search, &task->err);
+    int rc = seek_key(&search, offer_keys_of_series);
     if (rc == 0 && !search.is_found)
         note_miss(&search, "warning: nothing has the label");
     return rc;
@@ -98,6 +97,13 @@ int hst_settle_names(struct hst_task *task)
     return rc;
 }
 
+/* The same one, in whatever order a source gives its series. */
+static void note_type(struct search *search, enum hst_series_type type)
+{
+    if (!search->other_type.present || type > search->other_type.value)
+        search->other_type = hst_present(type);
+}
+
 static void try_pattern(const struct hst_series *series, void *context)
 {
     struct search *search = context;
@@ -106,7 +112,7 @@ static void try_pattern(const struct hst_series *series, void *context)
         return;
     if (hst_pattern_matches(search->pattern, series->name)) {
         search->is_found = is_wanted;
-        search->other_type = hst_present(series->type);
+        note_type(search, series->type);
     } else if (is_wanted) {
         offer(search, series->name);
     }
@@ -121,16 +127,14 @@ static void seek_label(const struct hst_series *series, void *context)
         !hst_labels_get(&labels, search->nearest.typed))
         return;
     search->is_found = search->types >> series->type & 1;
-    search->other_type = hst_present(series->type);
+    note_type(search, series->type);
 }
 
 /* As `device`, which the counters of activity have, and its ops do not. */
 static int note_label_of_others(struct hst_task *task, const char *key, unsigned types)
 {
     struct search search = {.task = task, .nearest.typed = key, .types = types};
-    int rc = is_known_to_runs(&search)
-                 ? 0
-                 : hst_catalog_each_name(&task->catalog, seek_label, &search, &task->err);
+    int rc = seek_key(&search, seek_label);
     if (rc == 0 && !search.is_found && search.other_type.present)
         hst_note(
             task,

@@ -21,7 +21,8 @@ int hst_add_server(struct hst_task *task, const char *url)
                         "file with -d",
                         name, is_exact ? " --exact" : "");
     size_t at = 0;
-    if (hst_option_next(task, "db", &at) && hst_option_next(task, "db", &at))
+    hst_option_next(task, "db", &at);
+    if (hst_option_next(task, "db", &at))
         return hst_fail(&task->err, HST_EINVAL,
                         "a server must be the only -d; push the other stores to it");
     int rc = hst_server_open(url, &catalog->server, &task->err);

@@ -189,7 +189,7 @@ const struct hst_command hst_command_push = {
     .examples = "push clickhouse://stats:8123/fleet\n"
                 "push clickhouses://stats/fleet --follow --finest minute\n"
                 "push clickhouse://shard1/fleet --init --cluster stats\n",
-    .takes = HST_TAKES_STORES,
+    .takes = HST_TAKES_STORES | HST_TAKES_TERMINAL,
     .options = options,
     .run = run,
 };

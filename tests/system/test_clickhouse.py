@@ -59,7 +59,7 @@ class Reports(ClusterCase):
         for question in EACH_REPORT + [["latency", ODD_NAME], ["failures", "idle*"]]:
             with self.subTest(question):
                 self.assertTrue(self.assert_same(stores, self.url, question, status=0))
-        self.assert_same(stores, servers[1].url(self.database), ["gauges", "--by", "pear"])
+        self.assert_same(stores, servers[1].url(self.database), ["gauges", "--by", "pear,role"])
         self.assert_same(stores, self.url, ["latency", "request.srve"], status=3)
         if SANITIZER:
             return

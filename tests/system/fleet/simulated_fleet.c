@@ -200,7 +200,7 @@ static void write_mixed_run(struct hst_store *store, int number, int64_t seed, i
                              .pid = 100 + number,
                              .program = "serve",
                              .labels = labels,
-                             .start_ns = MIXED_START + (number > 6) * 3 * HST_DAY +
+                             .start_ns = MIXED_START + (number > 6 ? 3 * HST_DAY : 0) +
                                          below(&r, 20000) * HST_SECOND,
                              .period_ns = 10 * HST_SECOND};
     snprintf(r.run.id, sizeof(r.run.id), "%x%015" PRIx64, number, r.random >> 4);
