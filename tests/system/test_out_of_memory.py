@@ -17,10 +17,22 @@ class OutOfMemory(tally.Case):
             self.assertEqual((status, answers[0], answers[-1]), (0, "0 ", "0 "), self.plan.nth)
             yield
 
-    def test_each_allocation_of_ours(self):
+    def sweep_in_batches(self, kinds, least, stride, check):
+        """In one store, each life would have more earlier ones to roll up, and allocate more."""
         self.recover()
-        for _ in self.sweep(tally.MEMORY, least=50, stride=1):
-            pass
+        for lives, _ in enumerate(self.sweep(kinds, least, stride), 1):
+            if lives % 16 == 0:
+                check()
+                self.assert_all_recovered()
+                self.start_afresh()
+                self.recover()
+        check()
+        self.assert_all_recovered()
+
+    def test_each_allocation_of_ours(self):
+        self.sweep_in_batches(tally.MEMORY, least=50, stride=1, check=self.assert_stored_or_lost)
+
+    def assert_stored_or_lost(self):
         stored = self.stored()
         for path in list(self.tallies.iterdir()):
             if stored[path.name][None]["lost no_room"]:
@@ -28,7 +40,6 @@ class OutOfMemory(tally.Case):
             else:
                 self.assert_life(path.name, tally.read_tally(path), stored[path.name], in_doubt=0)
         self.assert_whole()
-        self.assert_all_recovered()
 
     def assert_short_by_one_call_or_handle(self, calls, stored):
         """A handle that could not be made records into the overflow series."""
@@ -40,11 +51,7 @@ class OutOfMemory(tally.Case):
         self.assertEqual(figures["lost no_room"], 1)
 
     def test_allocations_of_sqlite_during_a_run(self):
-        self.recover()
-        for _ in self.sweep(tally.SQLITE_MEMORY, least=1000, stride=61):
-            pass
-        self.assert_exact()
-        self.assert_all_recovered()
+        self.sweep_in_batches(tally.SQLITE_MEMORY, least=1000, stride=61, check=self.assert_exact)
 
     def test_allocations_of_sqlite_while_the_store_is_made(self):
         for _ in self.sweep(tally.SQLITE_MEMORY, least=1000, stride=401):
