@@ -17,9 +17,12 @@ class RandomKills(tally.Case):
         env = {"HINDSTAT_PERIOD": dice.choice(("10ms", "10ms", "1s")),
                "HINDSTAT_RING_SIZE": dice.choice(("4KiB", "64KiB"))}
         resets = ["keep-resetting"] * dice.randrange(2)
-        host = self.host("start", f"spin {dice.randint(1, 3)}", *resets, env=env)
-        if dice.random() < 0.85:  # The rest die while they start, or recover those before them.
-            self.assertEqual(host.answer(), 0)
+        # Some die while they start, or recover those before them; some only after a reset, which
+        # a slow machine would otherwise never reach.
+        awaited, = dice.choices((0, 1, 4), weights=(15, 70, 15))
+        warm_up = ("reset", "work 3") if awaited == 4 else ()
+        host = self.host("start", f"spin {dice.randint(1, 3)}", *warm_up, *resets, env=env)
+        self.assertEqual([host.answer() for _ in range(awaited)], [0] * awaited)
         time.sleep(dice.uniform(0, 0.018))
         host.process.kill()
         _, errors = host.process.communicate()
@@ -39,7 +42,7 @@ class RandomKills(tally.Case):
             self.assert_exact(in_doubt=1)
             self.assert_all_recovered()
             resets += self.value("SELECT count(*) FROM counters WHERE generation > 0")
-            calls += self.value("SELECT sum(calls) FROM ops")
+            calls += self.value("SELECT total(calls) FROM ops")
         self.assert_no_span_is_stored_twice()
         self.assertGreater(min(resets, calls), 0, "the kills came before there was any work")
 
