@@ -9,6 +9,9 @@
 #define TICK_NS (100 * HST_MS)
 #define FIGURES_NS HST_SECOND
 #define RECOVERY_NS (10 * HST_SECOND)
+/* Children often soon leave by _exit, and their segments pile up. So after a fork it looks often.
+ */
+#define CHILDREN_WATCHED_NS (5 * HST_SECOND)
 /* For a locked store, and for a failing one. Both are within the wait of hst_stop. */
 #define STOP_WHEN_BUSY_NS (3 * HST_SECOND)
 #define STOP_WHEN_FAILING_NS (250 * HST_MS)
@@ -19,7 +22,7 @@
 #define UPKEEP_RETRY_NS HST_SECOND
 
 struct schedule {
-    int64_t tick_ns, figures_ns, recovery_ns, retry_ns, upkeep_ns;
+    int64_t tick_ns, figures_ns, recovery_ns, retry_ns, upkeep_ns, children_until_ns;
     int64_t stop_asked_ns; /* 0 until then. */
     uint64_t tried_ticket; /* A new request is worth a try at once. */
 };
@@ -59,7 +62,9 @@ static void do_chores(struct hst_flusher *flusher, struct schedule *schedule, in
     if (take_turn(&schedule->figures_ns, FIGURES_NS, now_ns)) {
         hst_flusher_read_figures(flusher, false);
         hst_segment_tend_file(flusher->segment);
-        if (hst_gate_take_forks()) /* Children often leave by _exit, and their segments pile up. */
+        if (hst_gate_take_forks())
+            schedule->children_until_ns = now_ns + CHILDREN_WATCHED_NS;
+        if (now_ns < schedule->children_until_ns)
             schedule->recovery_ns = HST_MIN(schedule->recovery_ns, now_ns);
         if (hst_is_last_thread()) { /* The host left by pthread_exit, and we must not linger. */
             hst_flusher_note_stop(hst_present(0));
