@@ -3,11 +3,9 @@
 import contextlib
 import functools
 import json
-import re
 import sqlite3
-import unittest
 
-from support import SANITIZER, Case, driver, wait_until
+from support import Case, driver, skip_fork_under_sanitizer, wait_until
 
 OK, FAIL, TIMEOUT, FULL, EMPTY = range(5)
 EINVAL, ENOMEM, EIO, EACCESS, EFORMAT, EBUSY, ESTATE = range(-1, -8, -1)
@@ -23,6 +21,8 @@ class Host:
         self.pid = process.pid
 
     def send(self, *words):
+        if words[0] == "fork":
+            skip_fork_under_sanitizer()
         print(*("NULL" if word is None else word for word in words), sep="\t",
               file=self.process.stdin, flush=True)
 
@@ -66,8 +66,6 @@ class Host:
     @contextlib.contextmanager
     def child(self):
         """Within the block, commands go to a forked child. Gives its pid."""
-        if SANITIZER == "thread":
-            raise unittest.SkipTest("the sanitizer cannot start a thread in a forked child")
         yield self.call("fork")
         status = self.call("exit", 0)
         if status != 0:
@@ -76,8 +74,6 @@ class Host:
     def finish(self, status=0):
         """Returns from main. The library must not have printed."""
         out, err = self.process.communicate(timeout=60)
-        # In a forked child, the leak sanitizer misses the threads of the parent.
-        err = re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", err)
         if (self.process.returncode, out, err) != (status, "", ""):
             raise AssertionError(f"the host ended with {self.process.returncode}: {out}{err}")
 

@@ -38,6 +38,13 @@ def pick(rows, *columns):
     return [tuple(row[column] for column in columns) for row in rows]
 
 
+def skip_fork_under_sanitizer():
+    """For a test that forks a threaded process. The plain build runs it."""
+    if SANITIZER:
+        raise unittest.SkipTest("a child inherits the sanitizer's locks and threads in a broken "
+                                "state, and may hang")
+
+
 def run_again(test, *wrapper):
     """Runs one test again in a process of its own, inside a command such as `unshare`."""
     done = subprocess.run([*wrapper, sys.executable, "-B", "-m", "unittest", test.id()],

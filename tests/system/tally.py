@@ -104,6 +104,8 @@ class Host:
         return int(code)
 
     def tell(self, *commands):
+        if any(command.startswith("fork") for command in commands):
+            support.skip_fork_under_sanitizer()
         print(*commands, sep="\n", file=self.process.stdin, flush=True)
 
     def ask(self, command):

@@ -4,12 +4,11 @@ import os
 import select
 import signal
 import time
-import unittest
 
 from activity_support import (API, ASYNC, COMM, INSTANT, KERNEL, MARKER, MAY_WAIT, MEMCPY,
                               NO_STREAM, ON_DEVICE, T0, ActivityCase, record, words)
 from host import EINVAL, FAIL, OK, TIMEOUT
-from support import SANITIZER, pick, wait_until
+from support import pick, wait_until
 
 NAMES_MAX = 8192
 KINDS = {"api": API, "kernel": KERNEL, "memcpy": MEMCPY, "comm": COMM, "marker": MARKER}
@@ -209,7 +208,6 @@ class Records(ActivityCase):
         self.assertEqual(self.calls(), {("kernel", f"k{i}"): rounds for i in range(500)})
         self.assertEqual(self.total("activity.kernel_ns"), 5000 * rounds)
 
-    @unittest.skipIf(SANITIZER == "thread", "ThreadSanitizer cannot follow threads after a fork")
     def test_a_forked_child_and_a_later_run_start_from_zero_with_the_same_names(self):
         host = self.host()
         host.call(*record(KERNEL, "k"))

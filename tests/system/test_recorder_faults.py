@@ -6,14 +6,11 @@ import os
 import resource
 import signal
 import time
-import unittest
 
 import support
 import tally
 
 DAY_NS = 86400 * 10**9
-forks_while_threads_allocate = unittest.skipIf(
-    support.SANITIZER, "a child inherits the sanitizer's locks and threads in a broken state")
 
 
 class Faults(tally.Case):
@@ -150,7 +147,6 @@ class Faults(tally.Case):
         self.assertLess(periods, lived_ns / 10**7 + 10, "it made up for periods that never were")
         self.assertLess(self.value("SELECT max(max_ns) FROM ops"), lived_ns)
 
-    @forks_while_threads_allocate
     def test_a_fork_storm_from_a_threaded_host(self):
         self.use_store_in_memory()
         host = self.busy_host()
@@ -162,7 +158,6 @@ class Faults(tally.Case):
         # Of three threads' children, three in four record. Then the host, and the recovery.
         self.assertEqual(self.value("SELECT count(*) FROM runs"), 3 * each * 3 // 4 + 2)
 
-    @forks_while_threads_allocate
     def test_a_fork_does_not_wait_for_a_flusher_that_hangs(self):
         plan, faulty = self.faults()
         host = self.busy_host(faulty)

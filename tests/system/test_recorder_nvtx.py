@@ -5,7 +5,7 @@ import unittest
 
 from activity_support import ActivityCase, vendor_file
 from host import ESTATE
-from support import BUILD, HINDSTAT, SANITIZER, pick
+from support import BUILD, HINDSTAT, pick, skip_fork_under_sanitizer
 
 PROGRAM = vendor_file("nvtx_program")
 LINKING = [vendor_file("nvtx_with_hindstat"), vendor_file("nvtx_with_hindstat_static")]
@@ -69,8 +69,8 @@ class Nvtx(ActivityCase):
         self.assertEqual(self.calls(), {("marker", "done"): 1})
         self.assertEqual(self.open_spans(), ["forward", "step"])
 
-    @unittest.skipIf(SANITIZER == "thread", "ThreadSanitizer cannot follow threads after a fork")
     def test_a_forked_child_records_only_what_it_began(self):
+        skip_fork_under_sanitizer()
         self.hindstat("run", PROGRAM, "+outer", "fork", "+inner", "pop", "pop")
         self.assertEqual(self.own_runs(), [["inner", "outer"], ["inner"]])
 

@@ -1,11 +1,13 @@
 """Tracers, their threads and the recorder in one process, on one store."""
 
-from support import driver
+from support import SANITIZER, driver, skip_fork_under_sanitizer
 from tracing import TracerCase
 
 
 class Together(TracerCase):
     def test_threads_forks_and_the_recorder_lose_nothing(self):
+        if SANITIZER == "address":  # These children start no thread, so the other one copes.
+            skip_fork_under_sanitizer()
         spans = 20_000
         self.run_program(driver("tracers"), spans)
         self.assertEqual(self.sql("SELECT sum(count), sum(total_ns) FROM ops WHERE name = 'work'"

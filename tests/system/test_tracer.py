@@ -201,8 +201,7 @@ class Endings(TracerCase):
         self.assertIn(starts, (spans - 1, spans - 2))
 
     def test_a_child_cannot_touch_its_parents_trace_and_can_have_its_own(self):
-        # The leak checker complains in a child that lacks one of its parent's threads.
-        host = self.host(ASAN_OPTIONS="detect_leaks=0")
+        host = self.host()
         tracer, track = self.open_tracer(host)
         host.track_span(track, "parent", 0, 1, NO_TASK)
         with host.child():
