@@ -1,4 +1,6 @@
 /* Work of a known size for test_pmu.py. The first argument names the scenario. */
+#include "tests/system/drivers/forks.h"
+
 #include <hindstat/pmu.h>
 
 #include <linux/futex.h>
@@ -86,7 +88,7 @@ static void churn(void)
         check(hst_collector_read(lasting));
         pthread_join(thread, NULL);
         hst_collector_close(brief);
-        if (i % 20 == 0 && fork() == 0)
+        if (MAY_FORK && i % 20 == 0 && fork() == 0)
             _exit(hst_collector_start(lasting) == HST_ESTATE ? 0 : 1);
     }
     for (int status; wait(&status) > 0;)

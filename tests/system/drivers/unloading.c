@@ -2,6 +2,8 @@
  * Loads the library with dlopen, records, and closes it, twenty times. Every other time the run is
  * left on. The thread that recorded exits, and the process forks, only after each dlclose.
  */
+#include "tests/system/drivers/forks.h"
+
 #include <hindstat/hindstat.h>
 
 #include <dlfcn.h>
@@ -36,11 +38,11 @@ int main(int argc, char **argv)
         void *failure = "cannot make a thread";
         if (pthread_create(&thread, NULL, load_and_record, argv[1]) == 0)
             pthread_join(thread, &failure);
-        pid_t child = fork();
+        pid_t child = MAY_FORK ? fork() : -1;
         if (child == 0)
             _exit(0);
         int status;
-        if (failure || waitpid(child, &status, 0) != child || status) {
+        if (failure || (MAY_FORK && (waitpid(child, &status, 0) != child || status))) {
             fprintf(stderr, "%s\n", failure ? (char *)failure : "the child failed");
             return 1;
         }
