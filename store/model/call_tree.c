@@ -53,11 +53,3 @@ void hst_tree_free(struct hst_call_tree *tree)
     hst_buffer_free(&tree->key);
     hst_arena_free(&tree->arena);
 }
-
-size_t hst_call_depth(const struct hst_call *call)
-{
-    size_t depth = 0;
-    for (; call; call = call->caller)
-        depth++;
-    return depth;
-}

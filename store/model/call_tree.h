@@ -43,6 +43,3 @@ const struct hst_call *hst_tree_call(struct hst_call_tree *tree, const struct hs
 /* Frees the index of calls, which is most of a tree. No call may be added after this. */
 void hst_tree_finish(struct hst_call_tree *tree);
 void hst_tree_free(struct hst_call_tree *tree);
-
-/* The frames of its stack, itself included. */
-size_t hst_call_depth(const struct hst_call *call);

@@ -171,13 +171,3 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
     };
     return hst_store_status(store, err);
 }
-
-int hst_store_each_live_dir(struct hst_store *store, void (*visit)(const char *path, void *context),
-                            void *context, struct hst_error *err)
-{
-    sqlite3_stmt *row = hst_query(store, "SELECT DISTINCT live_dir FROM run_rows"
-                                         " WHERE state = 'running' AND live_dir NOT NULL");
-    while (hst_next(store, row))
-        visit(hst_column_text(row, 0), context);
-    return hst_store_status(store, err);
-}

@@ -41,7 +41,3 @@ int hst_catalog_each_event(struct hst_catalog *catalog, const struct hst_stored_
                            void *context, struct hst_error *err);
 int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_store_summary *out,
                         struct hst_error *err);
-
-/* Calls `visit` for each live folder that a run names which has not ended. */
-int hst_store_each_live_dir(struct hst_store *store, void (*visit)(const char *path, void *context),
-                            void *context, struct hst_error *err);
