@@ -57,12 +57,6 @@ static int set_up(void **state UNUSED)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status UNUSED, int sort UNUSED,
-                        struct FTW *place UNUSED)
-{
-    return remove(path);
-}
-
 static int tear_down(void **state UNUSED)
 {
     return nftw(sysfs, remove_entry, 16, FTW_DEPTH | FTW_PHYS);

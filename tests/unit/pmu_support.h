@@ -4,12 +4,11 @@
 #include "recorder/sources/pmu/pmu.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
+#include "tests/unit/basics.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -18,25 +17,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
-#define UNUSED __attribute__((unused))
-
 /* A function that keeps its name and its place in a stack, and runs no code of a sanitizer's. */
 #ifdef __clang__
 #define WORKLOAD __attribute__((noinline, unused, disable_sanitizer_instrumentation))
 #else
 #define WORKLOAD __attribute__((noipa, unused, no_sanitize("address", "thread", "undefined")))
 #endif
-
-#define assert_contains(text, part)                                                                \
-    do {                                                                                           \
-        const char *text_ = (text);                                                                \
-        if (!text_ || !strstr(text_, part))                                                        \
-            fail_msg("'%s' lacks '%s'", text_ ? text_ : "NULL", part);                             \
-    } while (0)
-
-#define skip_because(...) (print_message("skipped: " __VA_ARGS__), print_message("\n"), skip())
 
 enum {
     PAGES = 2000,
