@@ -32,7 +32,7 @@ struct reading {
     struct hst_buffer key;
 
     int64_t merged_ns; /* The length of the periods that were asked for, or 0. */
-    int64_t base_ns;   /* When this session of perf started. */
+    int64_t base_ns;   /* When perf last started. */
     int64_t time_ns;   /* The end of the interval, since then. */
     int64_t interval;  /* From 1. */
     bool has_period, has_start, has_untimed, has_other;
