@@ -1,7 +1,8 @@
 """Measures speed and memory against their goals.
 
 A benchmark is a module bench_NAME.py beside this file. Its `measure(bench)` takes a harness.Bench
-and yields harness.Figure values. The exit status is 1 for a missed goal, and 2 for a wrong result.
+and yields harness.Figure and harness.Skipped values. The exit status is 1 for a missed goal, and 2
+for a wrong result.
 """
 
 import argparse
@@ -11,22 +12,30 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import Bench, WrongResult
+from harness import Bench, Median, Skipped, WrongResult
 
-ROW = "{:<52} {:>12} {:>14}  {:<7} {}"
+ROW = "{:<52} {:>14} {:<24} {:>14}  {:<7} {}"
+
+
+def digits(number):
+    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
 
 
 def show(figure):
-    def amount(number):
-        digits = f"{number:,.0f}" if number >= 1000 else f"{number:.3g}"
-        return f"{digits} {figure.unit}".strip()
-
-    goal = verdict = ""
+    """Returns whether it misses a goal."""
+    if isinstance(figure, Skipped):
+        print(f"{figure.what}: skipped, as {figure.reason}", flush=True)
+        return False
+    measured = figure.measured
+    spread = goal = verdict = ""
+    if isinstance(measured, Median):
+        spread = f"({digits(measured.low)} to {digits(measured.high)} of {measured.rounds})"
     if figure.goal is not None:
-        goal = f"{'>=' if figure.at_least else '<='} {amount(figure.goal)}"
+        goal = f"{'>=' if figure.at_least else '<='} {digits(figure.goal)} {figure.unit}".strip()
         verdict = "met" if figure.is_met() else "MISSED"
-    print(ROW.format(figure.what, amount(figure.measured), goal, verdict, figure.detail).rstrip(),
-          flush=True)
+    print(ROW.format(figure.what, f"{digits(measured)} {figure.unit}".strip(), spread, goal,
+                     verdict, figure.detail).rstrip(), flush=True)
+    return not figure.is_met()
 
 
 def run(name, build):
@@ -38,8 +47,7 @@ def run(name, build):
         try:
             bench = Bench(build, folder, live)
             for figure in importlib.import_module(f"bench_{name}").measure(bench):
-                show(figure)
-                status = max(status, int(not figure.is_met()))
+                status = max(status, int(show(figure)))
         except WrongResult as error:
             print(f"{name}: WRONG RESULT: {error}", flush=True)
             status = 2
@@ -54,7 +62,7 @@ def main():
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(known):
         parser.error(f"no benchmark is named '{name}'; there are: {', '.join(known)}")
-    print(ROW.format("", "measured", "goal", "", "").rstrip())
+    print(ROW.format("", "measured", "(middle half of rounds)", "goal", "", "").rstrip())
     return max([run(name, arguments.build) for name in arguments.names or known])
 
 

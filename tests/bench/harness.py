@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import sqlite3
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -12,10 +13,35 @@ class WrongResult(Exception):
     """The product gave a wrong answer, so its speed means nothing."""
 
 
+class Median(float):
+    """The median of some rounds. Its spread is their middle half, from `low` to `high`."""
+
+    def __new__(cls, rounds):
+        rounds = list(rounds)
+        self = super().__new__(cls, statistics.median(rounds))
+        self.rounds = len(rounds)
+        self.low = self.high = float(self)
+        if len(rounds) > 1:
+            self.low, _, self.high = statistics.quantiles(rounds, method="inclusive")
+        return self
+
+
+def ratio(ours, theirs):
+    """Of rounds that were timed in turns, so that a drift of the machine's speed cancels."""
+    return Median(a / b for a, b in zip(ours, theirs))
+
+
+@dataclasses.dataclass
+class Skipped:
+    """Stands in place of the figures that cannot be had here."""
+    what: str
+    reason: str
+
+
 @dataclasses.dataclass
 class Figure:
     what: str
-    measured: float
+    measured: float  # A Median is shown with its spread.
     goal: float  # The most that it may be, or with `at_least` the least. None for no goal.
     unit: str
     detail: str = ""
