@@ -1,6 +1,6 @@
 /*
  * How often `diff` and `stragglers` are wrong, on fleets whose truth is known. Each round writes a
- * new store with the real writer, and runs the real command line on it. docs/trends.md has the
+ * new store with the real writer, and runs the real command line on it. docs/performance.md has the
  * rates that a long run prints.
  */
 #include "tests/unit/answers.h"
