@@ -34,7 +34,7 @@ add_library(query STATIC ${sources})
 target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${${editor}_LINK_LIBRARIES}
                       ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(adapters.c PROPERTIES
+set_source_files_properties(commands/adapters.c PROPERTIES
                             COMPILE_DEFINITIONS HST_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 
 # It holds its own copy of the library, and so runs from any prefix.

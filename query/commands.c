@@ -1,5 +1,5 @@
 /* The table of commands, in the order that help shows them. */
-#include "query/command.h"
+#include "query/task/command.h"
 
 #include "store/base/text.h"
 

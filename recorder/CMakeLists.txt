@@ -1,6 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-file(GLOB_RECURSE parts CONFIGURE_DEPENDS activity/*.c flusher/*.c live/*.c sources/*.c tracer/*.c)
-add_library(hindstat_recorder OBJECT ${sources} ${parts})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/recorder/adapters/")
+add_library(hindstat_recorder OBJECT ${sources})
 
 set(objects $<TARGET_OBJECTS:hindstat_recorder> $<TARGET_OBJECTS:hindstat_store>)
 add_library(hindstat SHARED ${objects})

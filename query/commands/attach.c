@@ -5,8 +5,8 @@
  * (2) The run ends with the target, after --for, or at a signal, and each way is a clean end.
  */
 #include "query/commands/watching.h"
-#include "query/store_paths.h"
-#include "recorder/control.h"
+#include "query/stores/store_paths.h"
+#include "recorder/control/control.h"
 #include "recorder/live/clock.h"
 #include "recorder/sources/pmu/pmu.h"
 #include "store/base/text.h"

@@ -1,5 +1,5 @@
-#include "query/hints.h"
-#include "query/store_paths.h"
+#include "query/stores/hints.h"
+#include "query/stores/store_paths.h"
 #include "store/read/verify.h"
 
 static const struct hst_column columns[] = {

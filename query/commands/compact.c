@@ -1,8 +1,8 @@
 #include "store/compact/compact.h"
 
-#include "query/hints.h"
-#include "query/store_paths.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 
 static const struct hst_option options[] = {

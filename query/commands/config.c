@@ -1,4 +1,4 @@
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 
 static const struct hst_column columns[] = {
     {"key", .help = "as in the YAML file"},

@@ -1,5 +1,5 @@
 /* Each check tries what the recorder would do, through the recorder's own code where it can. */
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 #include "recorder/live/clock.h"
 #include "recorder/live/live_dir.h"
 #include "recorder/sources/pmu/pmu.h"

@@ -1,8 +1,8 @@
-#include "query/formats/export.h"
+#include "query/formats/export/export.h"
 
 #include "query/output/destination.h"
-#include "query/reports/traces/walk.h"
-#include "query/stores.h"
+#include "query/stores/stores.h"
+#include "query/traces/walk.h"
 #include "store/base/text.h"
 
 #include <strings.h>

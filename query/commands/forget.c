@@ -1,7 +1,7 @@
-#include "query/hints.h"
 #include "query/output/spelling.h"
-#include "query/stores.h"
-#include "query/whole_runs.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
+#include "query/stores/whole_runs.h"
 #include "store/base/text.h"
 #include "store/compact/compact.h"
 

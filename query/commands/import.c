@@ -1,5 +1,5 @@
-#include "query/formats/importing/frame.h"
-#include "query/store_paths.h"
+#include "query/formats/import/frame/frame.h"
+#include "query/stores/store_paths.h"
 #include "store/base/text.h"
 #include "store/copy/stage.h"
 #include "store/file/paths.h"

@@ -1,10 +1,10 @@
 #include "store/copy/merge.h"
 
-#include "query/formats/importing/progress.h"
-#include "query/hints.h"
-#include "query/store_paths.h"
-#include "query/stores.h"
-#include "query/whole_runs.h"
+#include "query/formats/import/frame/progress.h"
+#include "query/stores/hints.h"
+#include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
+#include "query/stores/whole_runs.h"
 #include "store/base/text.h"
 #include "store/compact/compact.h"
 

@@ -1,8 +1,8 @@
 #include "store/fleet/push.h"
 
 #include "query/output/spelling.h"
-#include "query/store_paths.h"
-#include "query/stores.h"
+#include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 #include "store/base/units.h"
 #include "store/fleet/tables.h"

@@ -1,6 +1,6 @@
 #include "query/output/spelling.h"
-#include "query/store_paths.h"
-#include "query/stores.h"
+#include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "query/review/review.h"
 
-#include "query/hints.h"
-#include "query/output_options.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
+#include "query/task/output_options.h"
 #include "store/base/calendar.h"
 #include "store/base/text.h"
 

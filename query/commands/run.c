@@ -6,12 +6,12 @@
  *     on; those from the terminal have reached the program already.
  * (3) We end as the program did: with its exit status, or by its signal.
  */
-#include "query/adapters.h"
+#include "query/commands/adapters.h"
 #include "query/commands/watching.h"
-#include "query/store_paths.h"
-#include "query/stores.h"
-#include "recorder/control.h"
-#include "recorder/recovery.h"
+#include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
+#include "recorder/control/control.h"
+#include "recorder/recovery/recovery.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Writes an operator's choice of activity into live segments; see recorder/activity/switches.h. */
-#include "query/reports/grouped.h"
-#include "query/segments.h"
-#include "query/stores.h"
+#include "query/analysis/grouped.h"
+#include "query/stores/segments.h"
+#include "query/stores/stores.h"
 #include "recorder/activity/switches.h"
 
 #include <fcntl.h>

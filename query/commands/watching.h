@@ -1,7 +1,7 @@
 /* What `run` and `attach` share. */
 #pragma once
 
-#include "query/task.h"
+#include "query/task/task.h"
 
 /* clang-format off */
 #define HST_WATCHING_OPTIONS                                                                       \

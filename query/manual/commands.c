@@ -1,6 +1,6 @@
 /* A page for each command, from the same declarations as its help. */
-#include "query/command.h"
 #include "query/manual/roff.h"
+#include "query/task/command.h"
 
 #include <ctype.h>
 

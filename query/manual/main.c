@@ -11,7 +11,7 @@
  *     @example PATH         a file, as it is
  */
 #include "query/manual/roff.h"
-#include "recorder/config.h"
+#include "recorder/config/config.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "query/output/destination.h"
 
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 #include "store/base/system.h"
 #include "store/base/text.h"
 

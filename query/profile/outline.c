@@ -1,6 +1,6 @@
 #include "query/profile/outline.h"
 
-#include "query/hints.h"
+#include "query/stores/hints.h"
 #include "store/base/text.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "query/profile/samples.h"
 
-#include "query/hints.h"
+#include "query/analysis/grouped.h"
 #include "query/output/spelling.h"
-#include "query/reports/grouped.h"
+#include "query/stores/hints.h"
 #include "store/base/text.h"
 
 #include <inttypes.h>

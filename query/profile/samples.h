@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "query/analysis/sides.h"
 #include "query/profile/naming.h"
-#include "query/reports/sides.h"
 #include "store/read/profile.h"
 
 /* The samples of one event, in one group of --by and --every. */

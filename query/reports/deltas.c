@@ -1,5 +1,5 @@
-#include "query/reports/grouped.h"
-#include "query/stores.h"
+#include "query/analysis/grouped.h"
+#include "query/stores/stores.h"
 
 static const struct hst_column columns[] = {
     {"time", HST_TIME, .help = "the start of the period"},

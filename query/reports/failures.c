@@ -1,4 +1,4 @@
-#include "query/reports/grouped.h"
+#include "query/analysis/grouped.h"
 
 static const struct hst_column columns[] = {
     {"name", .help = "the op"},

@@ -4,10 +4,10 @@
  * (3) A comparison meets functions by name and threads by name: a release may rename its files, and
  *     has other thread ids.
  */
+#include "query/analysis/grouped.h"
 #include "query/profile/demangle.h"
 #include "query/profile/samples.h"
-#include "query/reports/grouped.h"
-#include "query/stores.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 
 static const struct hst_option options[] = {

@@ -1,7 +1,7 @@
-#include "query/hints.h"
+#include "query/analysis/grouped.h"
 #include "query/output/spelling.h"
-#include "query/reports/grouped.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 #include "store/read/details.h"
 
 static const struct hst_column columns[] = {

@@ -3,9 +3,9 @@
  * (2) A ratio stands in its numerator's row. Both inputs come from one group and have the same
  *     modifiers, so `instructions:u` is never set against `cycles:k`.
  */
-#include "query/hints.h"
-#include "query/reports/grouped.h"
-#include "query/stores.h"
+#include "query/analysis/grouped.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 #include "store/base/map.h"
 #include "store/base/text.h"
 

@@ -1,6 +1,6 @@
-#include "query/hints.h"
-#include "query/reports/grouped.h"
-#include "query/stores.h"
+#include "query/analysis/grouped.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 
 static const struct hst_column columns[] = {
     {"run", .help = "its id; --where run= takes the first few digits", .is_minor = true},

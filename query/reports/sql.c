@@ -1,5 +1,5 @@
-#include "query/hints.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 #include "store/sql/user_query.h"
 
 enum { QUERY_BYTES_MAX = 1 << 20 };

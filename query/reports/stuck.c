@@ -1,8 +1,8 @@
-#include "query/hints.h"
+#include "query/analysis/grouped.h"
+#include "query/analysis/rendezvous.h"
 #include "query/output/spelling.h"
-#include "query/reports/grouped.h"
-#include "query/reports/rendezvous.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 
 static const struct hst_column columns[] = {
     {"node", .help = "the machine"},

@@ -1,7 +1,7 @@
+#include "query/analysis/grouped.h"
+#include "query/analysis/moments.h"
 #include "query/output/screen.h"
 #include "query/output/terminal.h"
-#include "query/reports/grouped.h"
-#include "query/reports/moments.h"
 #include "store/base/calendar.h"
 #include "store/base/map.h"
 

@@ -4,8 +4,8 @@
  */
 #include "query/review/review.h"
 
-#include "query/reports/grouped.h"
-#include "query/reports/survey.h"
+#include "query/analysis/grouped.h"
+#include "query/analysis/survey.h"
 #include "store/base/text.h"
 
 static const char *const window_names[] = {[HST_NEW] = "this", [HST_BASE] = "previous"};

@@ -7,7 +7,7 @@
 #include "query/review/review.h"
 
 #include "query/reports/postmortem/inquest.h"
-#include "query/stores.h"
+#include "query/stores/stores.h"
 #include "store/base/map.h"
 
 static const struct hst_column columns[] = {

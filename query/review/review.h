@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "query/reports/sides.h"
+#include "query/analysis/sides.h"
 
 /* The page and the notes call each by its name in hst_review_names, as does its CSV file. */
 enum hst_review_topic {

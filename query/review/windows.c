@@ -2,7 +2,7 @@
 #include "query/review/review.h"
 
 #include "query/statistics/buckets.h"
-#include "query/stores.h"
+#include "query/stores/stores.h"
 #include "store/base/calendar.h"
 #include "store/base/text.h"
 

@@ -1,7 +1,7 @@
 #include "query/shell/child.h"
 
 #include "query/output/terminal.h"
-#include "query/task.h"
+#include "query/task/task.h"
 
 #include <errno.h>
 #include <fcntl.h>

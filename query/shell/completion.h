@@ -9,7 +9,7 @@
 #pragma once
 
 #include "query/shell/editor.h"
-#include "query/task.h"
+#include "query/task/task.h"
 #include "store/base/map.h"
 
 struct hst_candidate {

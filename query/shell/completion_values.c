@@ -1,8 +1,8 @@
 /* What can stand in an option's value: words of our own, and names from the stores. */
-#include "query/formats/export.h"
+#include "query/formats/export/export.h"
 #include "query/output/spelling.h"
 #include "query/shell/completion.h"
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 #include "store/base/text.h"
 #include "store/model/policy.h"
 

@@ -2,7 +2,7 @@
 
 #include "query/output/spelling.h"
 #include "query/shell/child.h"
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 #include "store/base/text.h"
 
 #include <unistd.h>

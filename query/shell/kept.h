@@ -8,7 +8,7 @@
 #pragma once
 
 #include "query/shell/words.h"
-#include "query/task.h"
+#include "query/task/task.h"
 
 struct hst_kept_option {
     const char *name, *value;

@@ -6,7 +6,7 @@
 #include "query/shell/editor.h"
 #include "query/shell/history.h"
 #include "query/shell/statements.h"
-#include "query/store_paths.h"
+#include "query/stores/store_paths.h"
 #include "store/base/text.h"
 
 #include <fcntl.h>

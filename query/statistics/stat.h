@@ -1,7 +1,7 @@
 /* The statistics that users ask for by name, and their values in a cell. */
 #pragma once
 
-#include "query/task.h"
+#include "query/task/task.h"
 
 enum { HST_STATS_MAX = 16 };
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "recorder/activity/choice.h"
+#include "recorder/config/choice.h"
 #include "recorder/live/live.h"
 
 struct hst_switches {

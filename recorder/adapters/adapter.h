@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/activity/services.h"
+#include "recorder/control/services.h"
 #include "store/base/bytes.h"
 
 #include <stddef.h>

@@ -1,6 +1,6 @@
 #include "recorder/adapters/drain.h"
 
-#include "recorder/activity/choice.h"
+#include "recorder/config/choice.h"
 #include "store/base/numbers.h"
 #include "store/base/system.h"
 

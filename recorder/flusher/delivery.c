@@ -3,7 +3,7 @@
 
 #include "recorder/flusher/gate.h"
 #include "recorder/live/registry.h"
-#include "recorder/recovery.h"
+#include "recorder/recovery/recovery.h"
 
 #include <unistd.h>
 

@@ -2,11 +2,11 @@
 #include "recorder/flusher/flusher.h"
 
 #include "recorder/activity/switches.h"
+#include "recorder/base/proc.h"
 #include "recorder/flusher/gate.h"
 #include "recorder/flusher/hooks.h"
 #include "recorder/live/clock.h"
-#include "recorder/recovery.h"
-#include "recorder/sources/proc.h"
+#include "recorder/recovery/recovery.h"
 #include "store/base/text.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "recorder/flusher/hooks.h"
 
-#include "recorder/last_error.h"
+#include "recorder/base/last_error.h"
 #include "recorder/live/live.h"
 
 struct hst_hook {

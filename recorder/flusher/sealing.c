@@ -4,7 +4,7 @@
 #include "recorder/flusher/hooks.h"
 #include "recorder/live/clock.h"
 #include "recorder/live/registry.h"
-#include "recorder/recovery.h"
+#include "recorder/recovery/recovery.h"
 
 /* While commits fail, this much of the trace waits in memory. The rest is counted as lost. */
 #define WAITING_TRACE_BYTES (16 * (size_t)HST_MIB)

@@ -1,5 +1,5 @@
 /* A watchdog is a hook that looks for a count of beats that has stopped moving. */
-#include "recorder/last_error.h"
+#include "recorder/base/last_error.h"
 #include "recorder/live/incidents.h"
 #include "store/base/text.h"
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/config.h"
+#include "recorder/config/config.h"
 #include "recorder/live/segment.h"
 
 #define HST_HIDDEN __attribute__((visibility("hidden")))

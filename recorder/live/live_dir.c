@@ -1,6 +1,6 @@
 #include "recorder/live/live_dir.h"
 
-#include "recorder/sources/proc.h"
+#include "recorder/base/proc.h"
 #include "store/base/text.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "recorder/live/registry.h"
 
-#include "recorder/last_error.h"
+#include "recorder/base/last_error.h"
 #include "recorder/live/records.h"
 #include "recorder/live/thread.h"
 #include "store/base/map.h"

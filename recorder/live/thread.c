@@ -1,7 +1,7 @@
 #include "recorder/live/thread.h"
 
+#include "recorder/base/proc.h"
 #include "recorder/live/registry.h"
-#include "recorder/sources/proc.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

@@ -1,6 +1,6 @@
 #include "recorder/sources/cgroup.h"
 
-#include "recorder/sources/proc.h"
+#include "recorder/base/proc.h"
 #include "store/base/numbers.h"
 
 #include <stdio.h>

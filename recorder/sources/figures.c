@@ -1,6 +1,6 @@
 #include "recorder/sources/figures.h"
 
-#include "recorder/sources/proc.h"
+#include "recorder/base/proc.h"
 #include "store/base/numbers.h"
 
 /* clang-format off */

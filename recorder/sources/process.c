@@ -1,7 +1,7 @@
 #include "recorder/sources/process.h"
 
+#include "recorder/base/proc.h"
 #include "recorder/sources/pmu/host.h"
-#include "recorder/sources/proc.h"
 #include "store/base/numbers.h"
 
 #include <stdio.h>

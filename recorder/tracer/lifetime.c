@@ -8,8 +8,8 @@
  */
 #include "recorder/tracer/tracer.h"
 
-#include "recorder/control.h"
-#include "recorder/last_error.h"
+#include "recorder/base/last_error.h"
+#include "recorder/control/control.h"
 #include "recorder/tracer/claim.h"
 
 #include <inttypes.h>

@@ -8,7 +8,7 @@
  */
 #include "recorder/tracer/tracer.h"
 
-#include "store/file/rewind.h"
+#include "store/upkeep/rewind.h"
 
 /* A depth whose span has not been found yet. Any rollback takes it away. */
 static const struct hst_timed_event vacancy = {.start = UINT64_MAX};

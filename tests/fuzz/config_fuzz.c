@@ -1,5 +1,5 @@
 /* A YAML config file is refused with a message, or gives settings that can be shown and used. */
-#include "recorder/config.h"
+#include "recorder/config/config.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/mman.h>

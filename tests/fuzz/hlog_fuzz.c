@@ -2,7 +2,7 @@
  * An input is tried as the lines of a log. Since no mutation survives zlib's checksum, it is also
  * packed, as a histogram of integers and as one of doubles.
  */
-#include "query/formats/hlog/decode.h"
+#include "query/formats/import/hlog/decode.h"
 #include "tests/fuzz/importing.h"
 
 #include <zlib.h>

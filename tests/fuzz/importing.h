@@ -1,7 +1,7 @@
 /* Runs bytes through an import, with no store, and sums up what came of them. */
 #pragma once
 
-#include "query/formats/importing/frame.h"
+#include "query/formats/import/frame/frame.h"
 #include "store/base/text.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* What the scanner accepts becomes JSON that SQLite accepts, and its numbers are those of strtold.
  */
-#include "query/formats/json/value.h"
+#include "query/formats/import/json/value.h"
 #include "store/base/text.h"
 #include "tests/fuzz/fuzz.h"
 

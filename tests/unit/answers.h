@@ -1,7 +1,7 @@
 /* Running a command line on the store a.db, within the test's own process. */
 #pragma once
 
-#include "query/task.h"
+#include "query/task/task.h"
 #include "tests/unit/basics.h"
 
 #include <fcntl.h>

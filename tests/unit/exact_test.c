@@ -1,6 +1,6 @@
 /* Exact percentiles, whether the scan's histogram is a good hint or not. qsort gives the answers.
  */
-#include "query/reports/traces/exact.h"
+#include "query/reports/latency/exact.h"
 
 #include "store/model/timeline.h"
 #include "tests/unit/stores.h"

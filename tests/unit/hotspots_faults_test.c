@@ -1,5 +1,5 @@
 /* Each allocation fails in turn. A command then says so, or else gives its whole, right answer. */
-#include "query/task.h"
+#include "query/task/task.h"
 #include "tests/unit/stores.h"
 
 #include <fcntl.h>

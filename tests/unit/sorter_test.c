@@ -1,4 +1,4 @@
-#include "query/sorter.h"
+#include "query/bulk/sorter.h"
 
 #include "tests/unit/basics.h"
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "query/reports/sides.h"
-#include "query/reports/survey.h"
+#include "query/analysis/sides.h"
+#include "query/analysis/survey.h"
 
 enum hst_verdict { HST_REGRESSED, HST_IMPROVED, HST_UNCLEAR, HST_TOO_FEW, HST_VERDICTS };
 

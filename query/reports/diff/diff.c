@@ -1,8 +1,8 @@
-#include "query/hints.h"
+#include "query/analysis/grouped.h"
+#include "query/analysis/sides.h"
 #include "query/reports/diff/comparison.h"
-#include "query/reports/grouped.h"
-#include "query/reports/sides.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 
 #include <math.h>
 

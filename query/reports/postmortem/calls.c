@@ -1,5 +1,5 @@
 /* The sections of single calls: those left open, the last to fail, the slowest, and incidents. */
-#include "query/reports/moments.h"
+#include "query/analysis/moments.h"
 #include "query/reports/postmortem/inquest.h"
 
 enum { CALLS_KEPT = 4, INCIDENTS_KEPT = 3 };

@@ -1,8 +1,8 @@
 /* The sections of single facts: who it was, how it ended, what was recovered and what was lost. */
+#include "query/analysis/grouped.h"
 #include "query/output/spelling.h"
-#include "query/reports/grouped.h"
 #include "query/reports/postmortem/inquest.h"
-#include "query/stores.h"
+#include "query/stores/stores.h"
 
 #include <inttypes.h>
 #include <signal.h>

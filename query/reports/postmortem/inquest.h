@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "query/task.h"
+#include "query/task/task.h"
 #include "store/read/details.h"
 
 enum hst_section {

@@ -1,9 +1,9 @@
 /* Choosing the death, and gathering its last periods. */
-#include "query/hints.h"
 #include "query/output/destination.h"
 #include "query/output/spelling.h"
 #include "query/reports/postmortem/inquest.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "query/reports/survey.h"
+#include "query/analysis/survey.h"
 #include "query/statistics/outliers.h"
 
 enum hst_finding { HST_SILENT, HST_IDLE, HST_FAILING, HST_SLOW, HST_LATE };

@@ -1,7 +1,7 @@
 /* Turning cells into readings. Histograms are large, so they are scanned a few nodes at a time. */
 #include "query/reports/stragglers/fleet.h"
 
-#include "query/reports/collectives.h"
+#include "query/analysis/collectives.h"
 #include "store/base/text.h"
 
 #include <math.h>

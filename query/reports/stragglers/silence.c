@@ -1,7 +1,7 @@
 /* Members that stopped storing, or stopped working, while their peers went on. */
 #include "query/reports/stragglers/fleet.h"
 
-#include "query/stores.h"
+#include "query/stores/stores.h"
 
 /* Twice the skew that clocks may have. */
 #define SKEW_NS HST_SECOND

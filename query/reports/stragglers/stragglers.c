@@ -1,8 +1,8 @@
-#include "query/hints.h"
-#include "query/reports/collectives.h"
-#include "query/reports/grouped.h"
+#include "query/analysis/collectives.h"
+#include "query/analysis/grouped.h"
 #include "query/reports/stragglers/fleet.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 
 #include <math.h>

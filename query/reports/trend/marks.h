@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "query/analysis/survey.h"
 #include "query/output/chart.h"
-#include "query/reports/survey.h"
 
 typedef HST_ARRAY(struct hst_chart_mark) hst_mark_list;
 

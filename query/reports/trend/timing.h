@@ -1,8 +1,8 @@
 /* Scanning the series of a trend, of any type, into one row of time buckets. */
 #pragma once
 
+#include "query/analysis/survey.h"
 #include "query/output/chart.h"
-#include "query/reports/survey.h"
 
 enum { HST_TREND_TYPES = 4, HST_TREND_BUCKETS_MAX = 100000, HST_TREND_VALUES_MAX = 10000000 };
 

@@ -1,9 +1,9 @@
-#include "query/hints.h"
+#include "query/analysis/grouped.h"
 #include "query/output/destination.h"
-#include "query/reports/grouped.h"
 #include "query/reports/trend/marks.h"
 #include "query/reports/trend/timing.h"
-#include "query/stores.h"
+#include "query/stores/hints.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 
 /* One statistic of one name and group. */

@@ -6,9 +6,9 @@
  */
 #include "query/review/page/plots.h"
 
+#include "query/analysis/sides.h"
 #include "query/output/markup.h"
 #include "query/output/terminal.h"
-#include "query/reports/sides.h"
 #include "query/review/page/axes.h"
 
 #include <math.h>

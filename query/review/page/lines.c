@@ -1,9 +1,9 @@
 /* Percentiles as lines. A bucket with no calls breaks a line, and is never drawn as 0. */
 #include "query/review/page/plots.h"
 
+#include "query/analysis/sides.h"
 #include "query/output/chart_axes.h"
 #include "query/output/markup.h"
-#include "query/reports/sides.h"
 #include "query/review/page/axes.h"
 #include "query/statistics/buckets.h"
 

@@ -12,7 +12,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "recorder/calls.h"
+#include "recorder/control/calls.h"
 
 /* What Counter, Gauge and Op are made of. */
 struct hst_py_series {

@@ -8,7 +8,7 @@
  */
 #include "recorder/sources/pmu/collectors.h"
 
-#include "recorder/last_error.h"
+#include "recorder/base/last_error.h"
 #include "recorder/live/live.h"
 
 #include <pthread.h>

@@ -5,7 +5,7 @@
  */
 #include "recorder/sources/pmu/target.h"
 
-#include "recorder/sources/proc.h"
+#include "recorder/base/proc.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
 

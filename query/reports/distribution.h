@@ -1,6 +1,0 @@
-#pragma once
-
-#include "query/task.h"
-
-/* `latency --histogram`, on open stores. */
-int hst_report_distribution(struct hst_task *task);

@@ -1,0 +1,129 @@
+#include "query/task/task.h"
+
+#include "query/output/destination.h"
+#include "query/output/spelling.h"
+#include "store/base/text.h"
+
+#include <signal.h>
+#include <stdarg.h>
+
+__attribute__((format(printf, 2, 0))) static void add_message(struct hst_buffer *out,
+                                                              const char *format, va_list values)
+{
+    char *text;
+    if (vasprintf(&text, format, values) < 0)
+        return;
+    hst_spell_safely(out, text);
+    hst_buffer_add_char(out, '\n');
+    free(text);
+}
+
+void hst_note(struct hst_task *task, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_message(&task->notes, format, values);
+    va_end(values);
+}
+
+void hst_say(const char *format, ...)
+{
+    struct hst_buffer line = {0};
+    va_list values;
+    va_start(values, format);
+    add_message(&line, format, values);
+    va_end(values);
+    fputs(line.failed || !line.size ? "hindstat: out of memory\n" : hst_buffer_text(&line), stderr);
+    hst_buffer_free(&line);
+}
+
+int hst_arrange_result(struct hst_task *task)
+{
+    struct hst_result *result = &task->result;
+    const char *asked = hst_option_value(task, "sort");
+    int rc =
+        task->order.failed ? hst_fail_memory(&task->err) : hst_result_status(result, &task->err);
+    if (rc == 0 && task->order.size)
+        rc = hst_result_sort(result, hst_buffer_text(&task->order), &task->err);
+    if (rc == 0 && asked && hst_result_sort(result, asked, &task->err) < 0)
+        rc = hst_fail_in(&task->err, "--sort");
+    if (rc == 0 && task->limit.present && (size_t)task->limit.value < hst_result_rows(result)) {
+        hst_note(task, "showing %zu of %zu rows", (size_t)task->limit.value,
+                 hst_result_rows(result));
+        hst_result_keep_first(result, (size_t)task->limit.value);
+    }
+    return rc;
+}
+
+int hst_print_task_result(struct hst_task *task)
+{
+    task->has_printed = true;
+    struct hst_destination destination = {0};
+    int rc = hst_arrange_result(task);
+    if (rc == 0)
+        rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);
+    if (rc < 0)
+        return rc;
+    if (task->dialect.for_excel && hst_result_rows(&task->result) >= HST_EXCEL_ROWS)
+        hst_note(task,
+                 "warning: of these %zu rows, a spreadsheet shows only the first %d; try --every "
+                 "or --where",
+                 hst_result_rows(&task->result), HST_EXCEL_ROWS - 1);
+    rc = hst_print_result(&task->result, task->format, &task->dialect, destination.stream,
+                          &task->err);
+    return hst_destination_close(&destination, rc, &task->err);
+}
+
+static int perform(struct hst_task *task, int argc, char **argv)
+{
+    const struct hst_command *command = task->command;
+    task->keys = command->keys;
+    int rc = hst_parse_arguments(task, argc, argv);
+    if (rc == 0 && hst_option_value(task, "help")) {
+        hst_print_help(command, stdout);
+        return 0;
+    }
+    if (rc < 0 || (rc = hst_apply_common_options(task)) < 0)
+        return rc;
+    if (!(command->takes & HST_TAKES_PROGRAM)) { /* That program would inherit them. */
+        signal(SIGXFSZ, SIG_IGN);
+        signal(SIGPIPE, SIG_DFL); /* A reader that has seen enough is no error. */
+    }
+    rc = command->run(task);
+    hst_catalog_release(&task->catalog);
+    if (rc == 0 && task->arena.failed)
+        rc = hst_fail_memory(&task->err);
+    bool prints = rc == 0 && command->takes & HST_TAKES_ROWS && !task->has_printed;
+    return prints ? hst_print_task_result(task) : rc;
+}
+
+void hst_task_free(struct hst_task *task)
+{
+    hst_array_free(&task->options);
+    hst_array_free(&task->operands);
+    hst_array_free(&task->filter.patterns);
+    hst_array_free(&task->filter.conditions);
+    hst_array_free(&task->grouping.keys);
+    hst_catalog_close(&task->catalog);
+    hst_array_free(&task->sightings);
+    hst_result_free(&task->result);
+    hst_buffer_free(&task->order);
+    hst_buffer_free(&task->notes);
+    hst_arena_free(&task->arena);
+}
+
+int hst_run_command_line(int argc, char **argv)
+{
+    struct hst_task task = {.now_ns = hst_wall_ns(), .filter = HST_FILTER_ALL};
+    task.command = hst_command_find(argv[0], &task.err);
+    int rc = task.command ? perform(&task, argc - 1, argv + 1) : HST_EINVAL;
+    fflush(stdout);
+    fputs(hst_buffer_text(&task.notes), stderr);
+    if (rc < 0) {
+        hst_say("hindstat: %s", task.err.message);
+        bool watches = task.command && task.command->takes & HST_TAKES_PROGRAM;
+        task.exit_status = watches ? HST_EXIT_CANNOT_WATCH : HST_EXIT_ERROR;
+    }
+    hst_task_free(&task);
+    return task.exit_status;
+}
