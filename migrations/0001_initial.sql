@@ -1,4 +1,5 @@
--- The views at the end are the public interface. The tables are ours, and may change.
+-- The views at the end are the public interface. The tables are ours, and a later migration may
+-- change them.
 --
 -- (1) A slice is a range of one run's periods: one period in tier 0, and those of a minute, an
 --     hour, six hours or a day in tiers 1 to 4. Every row of data belongs to a slice, and never
@@ -9,10 +10,11 @@
 -- (4) A rollup is covered by slices of the tier below it, or has no finer slice inside it.
 -- (5) Times are nanoseconds since the epoch. Ids of calls are unsigned, and stored as their bits.
 -- (6) A slice with no run, and a hidden run, are on their way in or out. No reader sees them.
--- (7) A new table goes into the lists of store/file/tables.h, and a new column of data into
---     store/upkeep/folds.c.
+-- (7) The key of a run or a slice is never used again. So what an older writer leaves behind in a
+--     table that it does not know belongs to nothing.
 
--- A version may be read or written by any release that knows the version named here.
+-- A row for each migration. To read or write the store, a release must know the highest version
+-- that the column names.
 CREATE TABLE format_versions (
     version INTEGER PRIMARY KEY,
     oldest_reader INTEGER NOT NULL,
@@ -21,7 +23,7 @@ CREATE TABLE format_versions (
 
 INSERT INTO format_versions VALUES (1, 1, 1);
 
--- One row.
+-- One row: the store's identity and cap, and how far upkeep has got.
 CREATE TABLE store_settings (
     id TEXT NOT NULL,
     max_bytes INTEGER NOT NULL,
@@ -38,7 +40,9 @@ CREATE TABLE store_settings (
     sweep_function INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
--- What the cap is divided among; see enum hst_share. Sizes are estimates, and always add up.
+-- What the cap is divided among: 0 traces, 1 fine periods, 2 minutes, 3 hours, 4 days,
+-- 5 incidents and 6 names. 7 is imports, which lie outside it. Sizes are estimates, and always
+-- add up.
 CREATE TABLE shares (
     share INTEGER PRIMARY KEY,
     keep_ns INTEGER, -- NULL: for as long as there is room.
@@ -53,15 +57,15 @@ INSERT INTO shares (share, keep_ns) VALUES
     (6, NULL), (7, NULL);
 
 CREATE TABLE run_rows (
-    key INTEGER PRIMARY KEY,
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     node TEXT NOT NULL,
     pid INTEGER NOT NULL,
     program TEXT NOT NULL,
     labels TEXT NOT NULL,
-    live_dir TEXT,
+    live_dir TEXT, -- Where its segment lies.
     period_ns INTEGER NOT NULL,
-    from_outside INTEGER NOT NULL,
+    from_outside INTEGER NOT NULL, -- Another process recorded it, by watching.
     -- While such a run is running, a rollback may delete its rows: nothing may copy or fold them.
     caller_timed INTEGER NOT NULL DEFAULT 0,
     start_ns INTEGER NOT NULL,
@@ -69,7 +73,7 @@ CREATE TABLE run_rows (
     state TEXT NOT NULL,
     end_ns INTEGER NOT NULL,
     last_period INTEGER NOT NULL,
-    last_sequence INTEGER NOT NULL,
+    last_sequence INTEGER NOT NULL, -- Of its snapshots, of which a period may have several.
     last_block INTEGER NOT NULL,
     last_incident INTEGER NOT NULL,
     clock_went_back INTEGER NOT NULL DEFAULT 0, -- A period starts before the one that it follows.
@@ -78,14 +82,13 @@ CREATE TABLE run_rows (
     evicted_events INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
-CREATE INDEX unfinished_runs ON run_rows (live_dir) WHERE state = 'running';
 CREATE INDEX empty_runs ON run_rows (start_ns) WHERE last_period = 0;
 
--- The runs that upkeep has yet to see to; see enum hst_chore.
+-- What upkeep has yet to do to a run: 0 remove it, 1 roll it up, 2 delete its ended series.
 CREATE TABLE chores (
-    task INTEGER NOT NULL,
+    chore INTEGER NOT NULL,
     run INTEGER NOT NULL REFERENCES run_rows,
-    PRIMARY KEY (task, run)
+    PRIMARY KEY (chore, run)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE run_endings (
@@ -97,7 +100,7 @@ CREATE TABLE run_endings (
     cgroup_bytes INTEGER,
     cgroup_limit_bytes INTEGER,
     recovered_ns INTEGER,
-    damage TEXT
+    damage TEXT -- What its segment could not give.
 ) STRICT;
 
 CREATE TABLE series_names (
@@ -119,8 +122,8 @@ CREATE TABLE run_series (
     name INTEGER NOT NULL REFERENCES series_names,
     first_period INTEGER NOT NULL,
     last_period INTEGER, -- NULL: to the end of the run.
-    status TEXT,
-    detail TEXT,
+    status TEXT, -- Of a PMU event.
+    detail TEXT, -- The reason for that.
     -- Where it begins and ends within a rollup, by the clock of slices.elapsed_ns.
     first_elapsed_ns INTEGER NOT NULL DEFAULT 0,
     last_elapsed_ns INTEGER,
@@ -203,7 +206,7 @@ CREATE TABLE gauge_rows (
     min REAL NOT NULL,
     mean REAL NOT NULL,
     max REAL NOT NULL,
-    weight_ns INTEGER NOT NULL,
+    weight_ns INTEGER NOT NULL, -- The time over which the mean was taken.
     last_age_ns INTEGER NOT NULL DEFAULT 0, -- From the end of its last period to that of a rollup.
     PRIMARY KEY (tier, slice, series)
 ) STRICT, WITHOUT ROWID;
@@ -214,11 +217,11 @@ CREATE TABLE op_rows (
     series INTEGER NOT NULL,
     outcome INTEGER NOT NULL, -- ok, fail, timeout, full, empty
     calls INTEGER NOT NULL,
-    count INTEGER NOT NULL,
+    count INTEGER NOT NULL, -- Of those that were timed, as is all that follows.
     total_ns INTEGER,
     min_ns INTEGER,
     max_ns INTEGER,
-    -- The slowest calls. Each ended at the slice's start_ns plus its `at`.
+    -- The slowest calls. Each ended `at` nanoseconds after the slice's start_ns.
     slow1_ns INTEGER,
     slow1_at INTEGER,
     slow1_id INTEGER,
@@ -322,6 +325,7 @@ CREATE TABLE incident_rows (
     tid INTEGER NOT NULL,
     duration_ns INTEGER,
     id INTEGER,
+    -- The trace of this time is kept for it.
     pin_from_ns INTEGER NOT NULL,
     pin_to_ns INTEGER NOT NULL,
     PRIMARY KEY (run, number)

@@ -5,6 +5,7 @@
  * (1) A segment whose store was deleted or replaced is an orphan. Only a recorder with the same
  *     path in the same folder can tell, since others may see different files. It keeps the latest.
  * (2) Any other segment goes a week after the death, if its store is not to be seen.
+ *     One of another version is left for the release that can read it.
  * (3) While too many wait for a store that cannot be written, new runs do without a file.
  */
 #include "recorder/recovery/recovery.h"
@@ -51,7 +52,7 @@ static bool lacks_its_store(const struct hst_found_segment *segment)
 static int prune_one(struct hst_found_segment *segment, void *context)
 {
     struct survey *survey = context;
-    if (segment->is_alive || !lacks_its_store(segment))
+    if (segment->is_alive || segment->is_other_version || !lacks_its_store(segment))
         return 0;
     /* With no magic number, its owner died while making it, and it holds nothing. */
     bool is_unfinished = segment->view.size < sizeof(uint64_t) || !segment->view.header->magic;

@@ -224,6 +224,9 @@ int hst_merge_run(struct hst_merge *merge, struct hst_store *source, const char 
                   const struct hst_merge_window *window, struct hst_merge_outcome *out,
                   struct hst_error *err)
 {
+    if (source->is_of_later_release) /* What we do not know of would be left behind. */
+        return hst_fail(err, HST_EFORMAT, "%s is too new to be copied whole; upgrade hindstat",
+                        source->path);
     int rc = begin(merge, err);
     if (rc < 0)
         return rc;
@@ -258,7 +261,7 @@ int hst_merge_publish(struct hst_merge *merge, struct hst_error *err)
     int rc = begin(merge, err);
     if (rc == 0) {
         hst_run_sql(merge->target,
-                    "DELETE FROM chores WHERE task = ? AND run IN (SELECT key" NEW_RUNS ")",
+                    "DELETE FROM chores WHERE chore = ? AND run IN (SELECT key" NEW_RUNS ")",
                     sql_int(HST_CHORE_REMOVE));
         hst_run_sql(merge->target, "UPDATE run_rows SET id = substr(id, 2), is_hidden = 0"
                                    " WHERE key IN (SELECT key" NEW_RUNS ")");

@@ -50,7 +50,7 @@ void hst_store_disconnect(struct hst_store *store)
 
 void hst_store_refuse_foreign(struct hst_store *store)
 {
-    enum { HEADER_BYTES = 100, APPLICATION_ID_AT = 68 };
+    enum { HEADER_BYTES = 100, WRITE_VERSION_AT = 18, WITHOUT_WAL = 1, APPLICATION_ID_AT = 68 };
     sqlite3_file *file = NULL;
     if (store->failure.code)
         return;
@@ -66,6 +66,7 @@ void hst_store_refuse_foreign(struct hst_store *store)
         hst_store_fail_sqlite(store, rc);
         return;
     }
+    store->was_sealed = header[WRITE_VERSION_AT] == WITHOUT_WAL;
     uint32_t application;
     memcpy(&application, header + APPLICATION_ID_AT, sizeof(application));
     bool is_rolled_back = rc == SQLITE_IOERR_SHORT_READ && hst_file_size(store->path) == 0;

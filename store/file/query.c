@@ -43,8 +43,9 @@ void hst_store_fail_sqlite(struct hst_store *store, int sqlite_code)
 void hst_store_fail_damaged(struct hst_store *store, const char *what)
 {
     if (!store->failure.code)
-        hst_error_set(&store->failure, HST_EFORMAT, "%s is damaged; `hindstat check` says more",
-                      what);
+        hst_error_set(&store->failure, HST_EFORMAT, "%s is %s", what,
+                      store->is_of_later_release ? "too new, or damaged; upgrade hindstat"
+                                                 : "damaged; `hindstat check` says more");
 }
 
 void hst_store_fail_memory(struct hst_store *store)

@@ -23,13 +23,15 @@ struct hst_store {
     struct hst_store_identity identity;
     HST_ARRAY(struct hst_statement) statements;
     struct hst_error failure;
+    int64_t format_version; /* The file's, also where a reader has migrated a copy. */
+    bool is_of_later_release;
     int64_t cache_pages; /* If it was raised. */
 
     /* For a writer. */
     struct hst_writer_options options;
     int lock_fd;
     struct hst_file_identity wal, wal_index; /* Those that the connection has open. */
-    bool is_set_up, wants_checkpoint;
+    bool was_sealed, is_set_up, wants_checkpoint;
     int wal_pages;
     int64_t max_bytes;      /* The cap, as of the start of the transaction. */
     int64_t inserted_bytes; /* See hst_insert. */

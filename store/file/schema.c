@@ -18,11 +18,10 @@ void hst_schema_fail_foreign(struct hst_store *store)
     hst_error_set(&store->failure, HST_EFORMAT, "not a hindstat store; it was left as it is");
 }
 
-static bool newer_allows_us(struct hst_store *store, int64_t version, bool for_writing)
+static bool newer_allows_us(struct hst_store *store, bool for_writing)
 {
-    struct hst_optional oldest = hst_run_sql(
-        store, "SELECT iif(?, oldest_writer, oldest_reader) FROM format_versions WHERE version = ?",
-        sql_int(for_writing), sql_int(version));
+    struct hst_optional oldest =
+        hst_run_sql(store, for_writing ? HST_SELECT_OLDEST("writer") : HST_SELECT_OLDEST("reader"));
     if (store->failure.code == HST_EFORMAT)
         store->failure.code = 0; /* Even this table has changed: all the more too new. */
     return oldest.present && oldest.value <= hst_schema_latest();
@@ -39,8 +38,9 @@ int64_t hst_schema_check(struct hst_store *store, bool for_writing)
             hst_schema_fail_foreign(store);
         return 0;
     }
-    if (version > hst_schema_latest() && !newer_allows_us(store, version, for_writing) &&
-        !store->failure.code)
+    store->format_version = version;
+    store->is_of_later_release = version > hst_schema_latest();
+    if (store->is_of_later_release && !newer_allows_us(store, for_writing) && !store->failure.code)
         hst_error_set(&store->failure, HST_EFORMAT,
                       "the store is too new: it has format version %" PRId64
                       ", and this hindstat knows up to %" PRId64 "; upgrade hindstat",
@@ -51,10 +51,17 @@ int64_t hst_schema_check(struct hst_store *store, bool for_writing)
 void hst_schema_migrate(struct hst_store *store, int64_t version)
 {
     int64_t latest = hst_schema_latest();
-    if (version >= latest)
+    if (version >= latest || store->failure.code)
         return;
-    for (int64_t i = version; i < latest; i++)
+    /* Renaming a table would otherwise follow it into every view, and those are switched off. */
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_LEGACY_ALTER_TABLE, 1, NULL);
+    for (int64_t i = version; i < latest && !store->failure.code; i++) {
         hst_script(store, hst_migrations[i]);
+        if (store->failure.code && version > 0)
+            hst_error_prefix(&store->failure,
+                             "it keeps format version %" PRId64 ", as migration %" PRId64 " failed",
+                             version, i + 1);
+    }
     char stamp[96];
     snprintf(stamp, sizeof(stamp), "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
              HST_APPLICATION_ID, latest);

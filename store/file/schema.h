@@ -5,6 +5,11 @@
 
 #define HST_APPLICATION_ID 0x48535431 /* "HST1" */
 
+/* The oldest version whose "reader" or "writer" may use the store. NULL if it does not say. */
+#define HST_SELECT_OLDEST(user)                                                                    \
+    "SELECT iif(max(version) = (SELECT user_version FROM pragma_user_version), max(oldest_" user   \
+    "), NULL) FROM main.format_versions"
+
 /* The files of migrations/, in order, then NULL. The build generates it. */
 extern const char *const hst_migrations[];
 

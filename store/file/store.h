@@ -56,6 +56,8 @@ void hst_store_forget_in_child(struct hst_store *store);
 const char *hst_store_path(const struct hst_store *store);
 /* Known to a reader, and to a writer after hst_store_begin. */
 const struct hst_store_identity *hst_store_identity(const struct hst_store *store);
+/* Whether a writer has opened a file with no WAL, as an export is. Its first write ends that. */
+bool hst_store_was_sealed(const struct hst_store *store);
 
 /* Takes the lock and starts a transaction, on the file that is at the path now. */
 int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err);

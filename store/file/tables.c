@@ -197,18 +197,18 @@ bool hst_slice_continues(const struct hst_slice *first, const struct hst_slice *
 
 void hst_add_chore(struct hst_store *store, enum hst_chore chore, int64_t run_key)
 {
-    hst_run_sql(store, "INSERT OR IGNORE INTO chores (task, run) VALUES (?, ?)", sql_int(chore),
+    hst_run_sql(store, "INSERT OR IGNORE INTO chores (chore, run) VALUES (?, ?)", sql_int(chore),
                 sql_int(run_key));
 }
 
 struct hst_optional hst_next_chore(struct hst_store *store, enum hst_chore chore)
 {
-    return hst_run_sql(store, "SELECT run FROM chores WHERE task = ? LIMIT 1", sql_int(chore));
+    return hst_run_sql(store, "SELECT run FROM chores WHERE chore = ? LIMIT 1", sql_int(chore));
 }
 
 void hst_end_chore(struct hst_store *store, enum hst_chore chore, int64_t run_key)
 {
-    hst_run_sql(store, "DELETE FROM chores WHERE task = ? AND run = ?", sql_int(chore),
+    hst_run_sql(store, "DELETE FROM chores WHERE chore = ? AND run = ?", sql_int(chore),
                 sql_int(run_key));
 }
 

@@ -79,6 +79,14 @@ static void shape_new_file(struct hst_store *store)
     hst_query(store, "PRAGMA auto_vacuum = INCREMENTAL");
 }
 
+/* Those of `export --flat` would go stale, and keep what is forgotten. */
+static void drop_flat_tables(struct hst_store *store)
+{
+    if (hst_run_sql(store, "SELECT 1 FROM sqlite_schema WHERE name = 'period_percentiles'").present)
+        hst_script(store, "DROP TABLE IF EXISTS trace_events; DROP TABLE IF EXISTS percentiles;"
+                          "DROP TABLE period_percentiles");
+}
+
 /* The schema is made before the switch to WAL, so the header of the file itself says it is ours. */
 static void set_up(struct hst_store *store)
 {
@@ -93,14 +101,14 @@ static void set_up(struct hst_store *store)
     if (store->options.is_private)
         hst_script(store, "PRAGMA synchronous = OFF");
     /* Once the file has a page, or is in WAL mode, these are silently ignored. */
-    if (version == 0)
+    if (version == 0) {
         shape_new_file(store);
-    if (version < hst_schema_latest()) {
         hst_script(store, "BEGIN IMMEDIATE");
-        hst_schema_migrate(store, version);
+        hst_schema_migrate(store, 0);
         hst_script(store, "COMMIT");
     }
     switch_to_wal(store);
+    drop_flat_tables(store);
     hst_store_read_id(store);
     store->is_set_up = !store->failure.code;
     if (store->is_set_up)
@@ -132,6 +140,22 @@ static void leave_if_replaced(struct hst_store *store)
     hst_store_disconnect(store);
 }
 
+/*
+ * The version is read inside each transaction, as a later release may have migrated the store, or
+ * an older backup may have been restored into it. In WAL mode, a migration that is killed leaves
+ * nothing that a reader would have to roll back.
+ */
+static void begin_in_latest_format(struct hst_store *store)
+{
+    hst_run_sql(store, "BEGIN IMMEDIATE");
+    int64_t version = hst_schema_check(store, true);
+    if (version > 0 && version < hst_schema_latest()) {
+        hst_schema_migrate(store, version);
+        hst_script(store, "COMMIT; BEGIN IMMEDIATE");
+        hst_schema_check(store, true);
+    }
+}
+
 int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err)
 {
     hst_store_lock(store, wait_ns);
@@ -141,8 +165,7 @@ int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *
             connect_writer(store);
         if (!store->is_set_up)
             set_up(store);
-        hst_run_sql(store, "BEGIN IMMEDIATE");
-        hst_schema_check(store, true); /* A newer release may have migrated it since. */
+        begin_in_latest_format(store);
         store->max_bytes = hst_run_sql(store, "SELECT max_bytes FROM store_settings").value;
     }
     int rc = hst_store_status(store, err);
@@ -168,6 +191,11 @@ int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)
         hst_store_disconnect(store);
     hst_store_unlock(store);
     return rc;
+}
+
+bool hst_store_was_sealed(const struct hst_store *store)
+{
+    return store->was_sealed;
 }
 
 void hst_store_want_checkpoint(struct hst_store *store)

@@ -152,7 +152,7 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
         return rc;
     *out = (struct hst_store_summary){
         .path = catalog->paths.items[index],
-        .format_version = hst_run_sql(store, "PRAGMA user_version").value,
+        .format_version = store->format_version,
         .max_bytes = hst_run_sql(store, "SELECT max_bytes FROM store_settings").value,
         .file_bytes = hst_file_size(store->path),
         .wal_bytes = hst_file_size(hst_side_path(store->path, "-wal").text),

@@ -13,12 +13,13 @@ enum { OLDEST_SQLITE = 3037000 }; /* The first with STRICT tables. */
 
 SQLITE_EXTENSION_INIT1
 
-/* The first column of the first row, or `otherwise` if there is none. */
+/* The first column of the first row, or `otherwise` if there is none or it is NULL. */
 static int read_number(sqlite3 *db, const char *sql, int64_t otherwise, int64_t *number)
 {
     sqlite3_stmt *row;
     int rc = sqlite3_prepare_v2(db, sql, -1, &row, NULL);
-    *number = sqlite3_step(row) == SQLITE_ROW ? sqlite3_column_int64(row, 0) : otherwise;
+    bool has_one = sqlite3_step(row) == SQLITE_ROW && sqlite3_column_type(row, 0) != SQLITE_NULL;
+    *number = has_one ? sqlite3_column_int64(row, 0) : otherwise;
     return rc == SQLITE_OK ? sqlite3_finalize(row) : rc;
 }
 
@@ -36,10 +37,7 @@ int hst_sql_check_store(sqlite3 *db, char **message)
         return SQLITE_ERROR;
     }
     int64_t oldest_reader;
-    rc = read_number(db,
-                     "SELECT oldest_reader FROM main.format_versions"
-                     " WHERE version = (SELECT user_version FROM pragma_user_version)",
-                     INT64_MAX, &oldest_reader);
+    rc = read_number(db, HST_SELECT_OLDEST("reader"), INT64_MAX, &oldest_reader);
     if (oldest_reader <= latest || (rc != SQLITE_OK && rc != SQLITE_ERROR))
         return rc;
     *message = sqlite3_mprintf("trace_events: the store is too new; upgrade hindstat");

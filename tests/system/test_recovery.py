@@ -207,6 +207,7 @@ class Damage(tally.Case):
         with segment.open("r+b") as file:
             file.seek(8)
             file.write(struct.pack("Q", 1000))
+        os.utime(segment, (0, 0))  # However long ago it died.
         self.recover()
         self.assertEqual((self.segments(), self.rounds()), ([segment], 30))
 

@@ -229,7 +229,7 @@ static inline int compare_spelt(const void *left, const void *right)
                   (const char *)((const struct spelt_cell *)right)->text.data);
 }
 
-static inline answer answer_of(struct hst_catalog *catalog, struct question question)
+static inline answer answer_to(struct hst_catalog *catalog, struct question question)
 {
     struct hst_profile profile = {.by_thread = true, .by_address = true};
     question.profile = &profile;
@@ -251,8 +251,8 @@ static inline answer answer_of(struct hst_catalog *catalog, struct question ques
 static inline void assert_same_answer(struct hst_catalog *expected_from,
                                       struct hst_catalog *found_from, struct question question)
 {
-    answer expected = answer_of(expected_from, question);
-    answer found = answer_of(found_from, question);
+    answer expected = answer_to(expected_from, question);
+    answer found = answer_to(found_from, question);
     for (size_t i = 0; i < expected.count && i < found.count; i++) {
         assert_string_equal(found.items[i].text.data, expected.items[i].text.data);
         assert_true(fabs(found.items[i].mean - expected.items[i].mean) <= 1e-7);
