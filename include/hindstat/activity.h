@@ -25,9 +25,10 @@ enum hst_activity_kind {
     HST_ACTIVITY_KERNEL = 2,
     HST_ACTIVITY_MEMCPY = 4,
     HST_ACTIVITY_COMM = 8,
-    HST_ACTIVITY_MARKER = 16,
-    HST_ACTIVITY_ALL = 31
+    HST_ACTIVITY_MARKER = 16
 };
+
+#define HST_ACTIVITY_ALL 31U /* Those above. It grows with them. */
 
 enum hst_activity_flag {
     HST_ACTIVITY_ON_DEVICE = 1, /* It ran on `device` and `stream`, and not on a thread. */
@@ -39,10 +40,12 @@ enum hst_activity_flag {
 
 #define HST_NO_STREAM UINT64_MAX
 
+enum hst_field_type { HST_FIELD_SIGNED, HST_FIELD_UNSIGNED, HST_FIELD_REAL, HST_FIELD_TEXT };
+
 /* One of a record's other fields, which become its `args`. Make it with hst_field_TYPE. */
 struct hst_field {
     const char *key;
-    uint64_t type;
+    uint64_t type; /* An hst_field_type. */
     union {
         int64_t as_signed;
         uint64_t as_unsigned;
@@ -105,15 +108,6 @@ HST_API uint32_t hst_activity_kinds(void) HST_OR_DISABLED(return 0)
  */
 HST_API int hst_activity_filter(const char *filter) HST_OR_DISABLED(return 0)
 
-    /* clang-format on */
-
-    enum hst_field_type {
-        HST_FIELD_SIGNED,
-        HST_FIELD_UNSIGNED,
-        HST_FIELD_REAL,
-        HST_FIELD_TEXT
-    };
-
 static inline struct hst_field hst_field_signed(const char *key, int64_t value)
 {
     struct hst_field field = {key, HST_FIELD_SIGNED, {value}};
@@ -141,6 +135,8 @@ static inline struct hst_field hst_field_text(const char *key, const char *text)
     field.value.as_text = text;
     return field;
 }
+
+/* clang-format on */
 
 #if defined(HST_DISABLE) && defined(__GNUC__)
 #pragma GCC diagnostic pop

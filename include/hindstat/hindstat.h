@@ -19,7 +19,8 @@ extern "C" {
 
 #define HST_VERSION "0.1.0"
 
-/* Each function is declared with the body that it has under HST_DISABLE. */
+/* These two macros are private. Each function is declared with the body that it has under
+ * HST_DISABLE. */
 #if defined(HST_DISABLE)
 #define HST_API static inline
 #define HST_OR_DISABLED(body)                                                                      \
@@ -219,7 +220,7 @@ HST_API int hst_child_ended(int pid, int wait_status) HST_OR_DISABLED(return 0)
  * makes none while it is on. They bind no later library: a limit of 0 sends every add to it.
  */
 struct hst_private_thread {
-    uint32_t limits[3];
+    uint32_t limits[4];
     uint64_t **counters;
 };
 

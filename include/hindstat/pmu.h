@@ -41,8 +41,9 @@ struct hst_collector_options {
 
 #define HST_NOT_COUNTED (-1)
 
-/* One event's change since the last read. Later releases may add fields at the end. */
+/* One event's change since the last read. */
 struct hst_count {
+    uint64_t size; /* sizeof(struct hst_count) in the library, which may know more fields. */
     const char *name;
     const char *status; /* "ok", "unsupported", "denied", "unknown" or "failed". */
     const char *detail; /* The reason and the remedy, or what was given up. May be "". */
@@ -52,7 +53,7 @@ struct hst_count {
     const char *unit; /* Of value * scale. "" for a number of events. */
     double scale;
     /* Where it was counted. Each is -1 where that is not kept apart. */
-    int32_t thread, cpu, core, socket, numa;
+    int64_t thread, cpu, core, socket, numa;
 };
 
 /* clang-format off */

@@ -14,6 +14,8 @@
 
 enum { PLACE, START }; /* The opaque words. */
 enum { OVERFLOW_NAME_BYTES = 256 };
+/* Of the struct in the first release. A program's `size` says whether it has any later field. */
+enum { FIRST_SIZE = offsetof(struct hst_activity, opaque) + 2 * sizeof(uint64_t) };
 
 struct filing {
     const struct hst_activity *activity;
@@ -27,7 +29,7 @@ static bool is_wanted(const struct hst_activity *activity)
 {
     if (!HST_GET(hst_private_recording))
         return false;
-    uint32_t kind = activity && activity->size >= sizeof(*activity) ? activity->kind : 0;
+    uint32_t kind = activity && activity->size >= FIRST_SIZE ? activity->kind : 0;
     if (HST_LIKELY(kind && kind <= HST_ACTIVITY_MARKER && !(kind & (kind - 1))))
         return HST_GET(hst_switches.kinds) & kind;
     hst_activity_lose(HST_LOST_ACTIVITY_INVALID, 1);
@@ -148,7 +150,7 @@ void hst_activity_dropped(uint64_t records)
 
 void hst_activity_begin(struct hst_activity *activity)
 {
-    if (activity && activity->size >= sizeof(*activity))
+    if (activity && activity->size >= FIRST_SIZE)
         activity->opaque[PLACE] = 0;
     if (!is_wanted(activity))
         return;
@@ -182,7 +184,7 @@ static uint64_t duration_of(const struct hst_activity *activity, uint64_t now, i
 void hst_activity_end(struct hst_activity *activity)
 {
     /* In a forked child, ending what the parent began is no reason to start a run. */
-    if (!activity || activity->size < sizeof(*activity) || !activity->opaque[PLACE] ||
+    if (!activity || activity->size < FIRST_SIZE || !activity->opaque[PLACE] ||
         HST_GET(hst_live.start_in_child))
         return;
     int64_t wall_ns = hst_wall_ns();

@@ -65,7 +65,8 @@ class Installed(Case):
 
     def test_each_header_stands_alone_in_strict_c_and_cpp_switched_on_or_off(self):
         for header in self.prefix.glob("include/hindstat/*.h"):
-            for compiler in (("cc", "-xc", "-std=c11"), ("c++", "-xc++", "-std=c++11")):
+            for compiler in (("cc", "-xc", "-std=c99"), ("cc", "-xc", "-std=c11"),
+                             ("c++", "-xc++", "-std=c++11")):
                 for switch in ("-UHST_DISABLE", "-DHST_DISABLE"):
                     self.run_program(*compiler, *STRICT, switch, *self.flags("--cflags"),
                                      "-fsyntax-only", "-",

@@ -231,6 +231,7 @@ static void add_count(struct hst_pmu *pmu, struct share share)
     struct hst_topology where = is_counted ? part->where : HST_NOWHERE;
     part->read = part->total;
     pmu->counts.items[pmu->counts.count++] = (struct hst_count){
+        .size = sizeof(struct hst_count),
         .name = event->name,
         .status = hst_event_status_names[event->status],
         .detail = event->detail,
