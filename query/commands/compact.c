@@ -149,7 +149,7 @@ static int compact_store(struct hst_task *task, size_t index, const struct chang
         rc = hst_preview_compaction(store, &policy, task->now_ns, &after, err);
     } else {
         hst_catalog_release(&task->catalog);
-        if ((rc = hst_store_open_writer(path, &(struct hst_writer_options){0}, &store, err)) < 0)
+        if ((rc = hst_open_to_change(task, path, &(struct hst_writer_options){0}, &store)) < 0)
             return rc;
         rc = hst_compact(store, &policy, task->now_ns, &after, err);
         hst_store_close(store);

@@ -89,8 +89,8 @@ static int forget_in_store(struct hst_task *task, size_t index, const run_list *
             rc = hst_fail_memory(&task->err);
     struct hst_store *store = NULL;
     if (rc == 0 && ids.count)
-        rc = hst_store_open_writer(task->catalog.paths.items[index],
-                                   &(struct hst_writer_options){0}, &store, &task->err);
+        rc = hst_open_to_change(task, task->catalog.paths.items[index],
+                                &(struct hst_writer_options){0}, &store);
     if (rc == 0 && ids.count)
         rc = hst_forget(store, ids.items, ids.count, &task->err);
     hst_store_close(store);

@@ -1,5 +1,6 @@
 #include "query/formats/import/frame/frame.h"
 #include "query/stores/store_paths.h"
+#include "query/stores/stores.h"
 #include "store/base/text.h"
 #include "store/copy/stage.h"
 #include "store/file/paths.h"
@@ -54,7 +55,7 @@ static int publish(struct job *job)
     struct hst_writer_options writing = {.create = true, .max_bytes = task->config.max_bytes};
     struct hst_store *store = NULL;
     job->plan.meter.subject = task->config.db;
-    int rc = hst_store_open_writer(task->config.db, &writing, &store, &task->err);
+    int rc = hst_open_to_change(task, task->config.db, &writing, &store);
     if (rc == 0)
         rc = hst_stage_publish(job->stage, job->runs, task->operands.count, store, show_storing,
                                &job->plan.meter, &task->err);

@@ -97,7 +97,7 @@ static int open_target(struct job *job)
     int rc = is_new ? hst_joint_policy(task, &policy) : 0;
     struct hst_writer_options writing = {.create = true, .max_bytes = policy.max_bytes};
     if (rc == 0)
-        rc = hst_store_open_writer(job->path, &writing, &job->target, &task->err);
+        rc = hst_open_to_change(task, job->path, &writing, &job->target);
     return rc < 0 || !is_new ? rc : hst_store_set_policy(job->target, &policy, &task->err);
 }
 

@@ -12,9 +12,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Beyond two periods, for a commit that had to wait. */
-static const int64_t silence_ns = 5 * HST_SECOND;
-
 struct recovery {
     struct hst_task *task;
     struct hst_recovery_plan *plan;
@@ -180,6 +177,18 @@ int hst_open_stores(struct hst_task *task)
     return rc < 0 ? rc : hst_settle_names(task);
 }
 
+int hst_open_to_change(struct hst_task *task, const char *path,
+                       const struct hst_writer_options *options, struct hst_store **out)
+{
+    int rc = hst_store_open_writer(path, options, out, &task->err);
+    if (rc == 0 && hst_store_was_sealed(*out))
+        hst_note(task,
+                 "warning: %s was sealed; a change gives it side files, and drops any tables of "
+                 "--flat. `hindstat export` makes a sealed copy",
+                 path);
+    return rc;
+}
+
 enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_stored_run *run)
 {
     static const enum hst_run_state states[] = {
@@ -193,7 +202,8 @@ enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_s
         if (strcmp(sighting->run_id, run->run.id) == 0)
             return states[sighting->kind];
     hst_int128 silent_ns = (hst_int128)task->now_ns - run->end_ns - run->lag_ns;
-    return silent_ns < (hst_int128)2 * run->run.period_ns + silence_ns ? HST_RUNNING : HST_UNKNOWN;
+    return silent_ns < (hst_int128)2 * run->run.period_ns + HST_SILENCE_NS ? HST_RUNNING
+                                                                           : HST_UNKNOWN;
 }
 
 bool hst_run_passes(const struct hst_task *task, const struct hst_stored_run *run)

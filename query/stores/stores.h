@@ -22,6 +22,9 @@ struct hst_recovery_plan {
 int hst_open_stores(struct hst_task *task);
 /* Loads the catalog from its paths, and recovers what waits for those stores. */
 int hst_load_and_recover(struct hst_task *task, struct hst_recovery_plan *plan);
+/* As hst_store_open_writer, for a command that changes a store. It warns of unsealing one. */
+int hst_open_to_change(struct hst_task *task, const char *path,
+                       const struct hst_writer_options *options, struct hst_store **out);
 /* A store says `running` of any run whose end it lacks. This says what is known now. */
 enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_stored_run *run);
 /* Whether the run was alive in the window, and passes the conditions that are not about series. */

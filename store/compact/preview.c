@@ -5,31 +5,45 @@
 #include "store/file/schema.h"
 #include "store/upkeep/step.h"
 
+/* It takes the columns that we know, as the store of a later release may have more. */
+static void copy_table(struct hst_store *to, struct hst_store *from, const char *table,
+                       const char *insert)
+{
+    sqlite3_stmt *select = hst_query(to,
+                                     "SELECT 'SELECT ' || group_concat(iif(name = 'data',"
+                                     " 'zeroblob(1) AS data', name)) || ' FROM ' || ?1"
+                                     " FROM pragma_table_info(?1)",
+                                     sql_text(table));
+    struct hst_copier copier = {.to = to, .from = from, .insert = insert};
+    while (hst_next(to, select))
+        copier.row = hst_query_of_text(from, hst_column_text(select, 0));
+    while (hst_copier_next(&copier))
+        hst_copier_write(&copier);
+}
+
+#define COPY_TABLE(to, from, table) copy_table(to, from, table, "REPLACE INTO " table)
+
 static void copy_outline(struct hst_store *to, struct hst_store *from)
 {
-#define WHOLE(table)                                                                               \
-    {                                                                                              \
-        "REPLACE INTO " table, "SELECT * FROM " table                                              \
-    }
+    COPY_TABLE(to, from, "shares");
+    COPY_TABLE(to, from, "run_rows");
+    COPY_TABLE(to, from, "chores");
+    COPY_TABLE(to, from, "slices");
+    COPY_TABLE(to, from, "incident_rows");
+    COPY_TABLE(to, from, "trace_blocks");
+}
 
-    static const struct {
-        const char *insert, *select;
-    } tables[] = {
-        WHOLE("shares"),
-        WHOLE("run_rows"),
-        WHOLE("chores"),
-        WHOLE("slices"),
-        WHOLE("incident_rows"),
-        {"INSERT INTO trace_blocks", "SELECT key, run, number, period, first_ns, last_ns, events,"
-                                     " share, bytes, x'00' AS data FROM trace_blocks"},
-    };
-
-    for (size_t i = 0; i < HST_LENGTH(tables); i++) {
-        struct hst_copier copier = {to, from, tables[i].insert, hst_query(from, tables[i].select),
-                                    NULL};
-        while (hst_copier_next(&copier))
-            hst_copier_write(&copier);
-    }
+/* The file changes by whole pages, and keeps one for each table and index. */
+static void predict_file(const struct hst_usage *before, struct hst_usage *after)
+{
+    double change = ((double)after->estimated_bytes - (double)before->estimated_bytes) *
+                    hst_usage_scale(before);
+    int64_t pages = (int64_t)(change / HST_PAGE_BYTES);
+    int64_t least_bytes = HST_MIN(before->recorded_bytes, HST_EMPTY_BYTES);
+    after->recorded_bytes = HST_MAX(
+        hst_saturate(before->recorded_bytes + (hst_int128)pages * HST_PAGE_BYTES), least_bytes);
+    after->used_bytes = hst_add(after->recorded_bytes, before->used_bytes - before->recorded_bytes);
+    after->free_bytes = 0;
 }
 
 int hst_preview_compaction(struct hst_store *reader, const struct hst_policy *policy,
@@ -52,9 +66,8 @@ int hst_preview_compaction(struct hst_store *reader, const struct hst_policy *po
     }
     if (rc == 0)
         rc = hst_store_holdings(copy, after, err);
-    after->usage.recorded_bytes = step.usage.recorded_bytes;
-    after->usage.used_bytes = step.usage.recorded_bytes + before.used_bytes - before.recorded_bytes;
-    after->usage.free_bytes = 0;
+    if (rc == 0)
+        predict_file(&before, &after->usage);
     hst_store_close(copy);
     return rc;
 }

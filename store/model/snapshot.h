@@ -19,6 +19,9 @@ enum { HST_SLOWEST_KEPT = 3 };
 
 enum hst_run_state { HST_RUNNING, HST_EXITED, HST_DIED, HST_IMPORTED, HST_UNKNOWN };
 
+/* A run that stores nothing for two periods and this long, for a commit that waits, is silent. */
+#define HST_SILENCE_NS (5 * HST_SECOND)
+
 enum hst_tier {
     HST_TIER_FINE,
     HST_TIER_MINUTE,

@@ -2,12 +2,13 @@
  * The one model of a trace event, whether it was recorded, timed by a caller, or imported.
  *
  * (1) Every event feeds a series, which also names it: a span feeds an op, a point or a size sets a
- *     gauge, and the others add to a counter. An unfinished span names its op, but is no call of
- * it. (2) An event lies on a track. `tid` is the number of one of the run's virtual tracks if it
- * has any, and otherwise a thread of its process. (3) Device activity is a span whose op has such a
- * kind, with a device, stream or correlation id. (4) A flow ties together the spans that are open
- * around its events. Those have one series, category and id. An id may be used again after its flow
- * has ended. (5) Beyond series, track and times, all zeros is a plain span.
+ *     gauge, and the others add to a counter. An unfinished span names its op, but is no call.
+ * (2) An event lies on a track. `tid` is the number of one of the run's virtual tracks if it has
+ *     any, and otherwise a thread of its process.
+ * (3) Device activity is a span whose op has such a kind, with a device, stream or correlation id.
+ * (4) A flow ties together the spans that are open around its events. Those have one series,
+ *     category and id. An id may be used again after its flow has ended.
+ * (5) Beyond series, track and times, all zeros is a plain span.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /*
  * The table trace_events. Conditions on `run` and `ts_ns` skip whole blocks; SQLite still tests
- * each row, so they need only be generous. The spans that were open when a recorded run ended are
- * read as one more block, which has no data.
+ * each row, so they need only be generous. The spans that were open when a recorded run ended or
+ * fell silent are read as one more block, which has no data. A block that came after the last
+ * period may hold their ends, so then there are none.
  */
 #include "store/file/query.h"
 #include "store/read/catalog.h"
@@ -122,7 +123,9 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
         " UNION ALL SELECT r.node, r.pid, r.id, s.period, s.period, s.generation, s.start_ns,"
         " s.end_ns, r.key, NULL, -s.key FROM main.run_rows r CROSS JOIN main.slices s"
         " ON s.run = r.key AND s.tier = 0 AND s.period = r.last_period"
-        " WHERE NOT r.is_hidden AND (?1 IS NULL OR r.id = ?1) AND r.state != 'running'",
+        " WHERE NOT r.is_hidden AND (?1 IS NULL OR r.id = ?1) AND (r.state != 'running'"
+        " OR r.end_ns + 2 * r.period_ns <= ?5) AND NOT EXISTS"
+        " (SELECT 1 FROM main.trace_blocks WHERE run = r.key AND period > r.last_period)",
         -1, &cursor->block, NULL);
     if (rc == SQLITE_OK)
         rc = sqlite3_prepare_v2(db,
@@ -208,9 +211,9 @@ static int read_block(struct cursor *cursor)
 
 static int bind_bounds(struct cursor *cursor)
 {
-    int rc = SQLITE_OK;
     sqlite3_reset(cursor->block);
     sqlite3_clear_bindings(cursor->block);
+    int rc = sqlite3_bind_int64(cursor->block, BOUNDS + 1, hst_wall_ns() - HST_SILENCE_NS);
     for (int bound = 0; rc == SQLITE_OK && bound < BOUNDS; bound++)
         if (cursor->bounds[bound])
             rc = sqlite3_bind_value(cursor->block, bound + 1, cursor->bounds[bound]);

@@ -75,6 +75,7 @@ class Compact(HistoryCase):
                          before)
         done = {row["tier"]: row for row in self.report("compact", *options)}
         self.assertEqual(preview["fine"], done["fine"])
+        self.assertEqual(preview["file"], done["file"])
         self.assertEqual(done["fine"]["after_bytes"], "0")
         self.assertEqual(done["fine"]["expired_bytes"], done["fine"]["before_bytes"])
         self.assertEqual(self.sql("SELECT min(period), max(last_period), sum(delta) FROM counters"
@@ -246,6 +247,22 @@ class Export(HistoryCase):
                                   " WHERE name = 'kv.get'", db=flat), [(1, 10), (2, 20), (3, 30)])
         self.assertEqual(pick(self.report("sql", "SELECT name FROM trace_events", "-d", flat),
                               "name"), [("work",)])
+
+    def test_a_change_to_an_export_says_that_it_unseals_it_and_drops_the_flat_tables(self):
+        for release in "ab":
+            host = self.record(release)
+            host.span(host.op(f"secret_of_{release}"), 1)
+            host.finish()
+        for number, command in enumerate((("merge", self.db, "-o"), ("compact", "-d"),
+                                          ("forget", "--where", "release=a", "-d"))):
+            sealed = self.folder / f"sealed{number}.db"
+            self.hindstat("export", "--flat", "-o", sealed)
+            self.assertIn(f"{sealed} was sealed", self.hindstat(*command, sealed).stderr)
+            self.assertNotIn("sealed;", self.hindstat("compact", "-d", sealed).stderr)
+            self.assertEqual(self.sql("SELECT name FROM sqlite_schema WHERE name GLOB"
+                                      " '*percentiles' OR name = 'trace_events'", db=sealed), [])
+        self.assertEqual(pick(self.report("sql", "SELECT name FROM trace_events", "-d", sealed),
+                              "name"), [("secret_of_b",)])
 
     def test_it_overwrites_no_store_and_leaves_no_file_without_data(self):
         self.record("a").finish()

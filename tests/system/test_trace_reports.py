@@ -207,6 +207,17 @@ class Table(TraceCase):
             ("unfinished", "wait", None, 0), ("unfinished", "serve", 0, 0),
             ("unfinished", "fetch", 1, 0)])
 
+    def test_the_spans_that_a_silent_run_left_open_are_rows(self):
+        host = self.recording_host()
+        host.begin(0, host.op("serve"), 7)
+        host.flush()
+        self.hindstat("export", "-o", "copy.db")
+        events = ("sql", "SELECT type, name, id FROM trace_events", "-d", "copy.db")
+        self.hindstat(*events, status=3)
+        with contextlib.closing(sqlite3.connect(self.folder / "copy.db")) as store, store:
+            store.execute("UPDATE run_rows SET end_ns = end_ns - 2 * period_ns - 5000000000")
+        self.assertEqual(self.rows(*events), [{"type": "unfinished", "name": "serve", "id": 7}])
+
     def test_blocks_are_skipped_by_time_and_run(self):
         """A block that is read fails the query, since all but one are broken."""
         self.import_events([span("s", at, at + 7) for at in (0, 1000, 2000)], "--period", "1us")
