@@ -35,7 +35,11 @@ if(TARGET hindstat_python) # Bytecode that stayed behind would still import, as 
 endif()
 # dpkg-shlibdeps sees neither the SQL that we need of SQLite, nor what is loaded with dlopen.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.37)")
+set(editor libreadline8)
+if(HINDSTAT_LIBEDIT)
+    set(editor libedit2)
+endif()
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.37), libdw1, ${editor}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4 | libcurl3-gnutls, libpfm4, libstdc++6")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.8), sqlite3")
 include(CPack)

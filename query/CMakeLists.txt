@@ -1,6 +1,11 @@
-pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET libdw zlib)
+pkg_check_modules(CLI_DEPS REQUIRED IMPORTED_TARGET zlib)
 
-# readline is under the GPL, and so is a program that links it. libedit has a BSD licence.
+# libdw and the line editor are loaded when they are used, so only their headers are needed here.
+pkg_check_modules(libdw REQUIRED libdw)
+set_source_files_properties(profile/binaries.c PROPERTIES
+                            INCLUDE_DIRECTORIES "${libdw_INCLUDE_DIRS}")
+
+# readline is under the GPL, and so is a program that uses it. libedit has a BSD licence.
 option(HINDSTAT_LIBEDIT "Edit the shell's lines with libedit, in place of readline" OFF)
 if(HINDSTAT_LIBEDIT)
     set(editor libedit)
@@ -31,8 +36,7 @@ file(GENERATE OUTPUT assets.c CONTENT "${embedded}")
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 
 add_library(query STATIC ${sources})
-target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${${editor}_LINK_LIBRARIES}
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(query PUBLIC store_reading PkgConfig::CLI_DEPS ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(commands/adapters.c PROPERTIES
                             COMPILE_DEFINITIONS HST_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")

@@ -6,11 +6,28 @@
 
 #include "recorder/sources/pmu/debug_files.h"
 #include "recorder/sources/pmu/symbols.h"
+#include "store/base/library.h"
 #include "store/base/numbers.h"
 
-#include <elfutils/libdwelf.h>
+#include <elfutils/libdw.h>
 #include <stdio.h>
 #include <unistd.h>
+
+/* clang-format off */
+#define EACH_SYMBOL(DO)                                                                            \
+    DO(dwarf_begin_elf) DO(dwarf_end) DO(dwarf_get_units) DO(dwarf_ranges) DO(dwarf_getsrc_die)    \
+    DO(dwarf_lineno) DO(dwarf_linesrc)
+/* clang-format on */
+
+static struct {
+    EACH_SYMBOL(HST_POINTER_TO)
+} libdw;
+
+int hst_binaries_allow_lines(struct hst_error *err)
+{
+    return hst_load_library((const char *[]){"libdw.so.1", NULL},
+                            (const char *[]){EACH_SYMBOL(HST_NAME_OF) NULL}, &libdw, err);
+}
 
 /* The addresses of one compilation unit. clang writes no index of them, so we make our own. */
 struct unit_range {
@@ -33,10 +50,7 @@ struct hst_binary {
 static bool has_build_id(Elf *elf, const char *wanted)
 {
     char text[2 * HST_BUILD_ID_BYTES_MAX + 1] = "";
-    const void *id;
-    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-    if (size > 0)
-        hst_spell_build_id(text, id, (size_t)size);
+    hst_read_build_id(text, elf);
     return strcmp(text, wanted) == 0;
 }
 
@@ -52,9 +66,9 @@ static bool index_units(struct hst_binary *binary)
     struct unit_range range;
     Dwarf_Addr base;
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(binary->dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0;)
+         libdw.dwarf_get_units(binary->dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0;)
         for (ptrdiff_t at = 0;
-             (at = dwarf_ranges(&range.unit, at, &base, &range.start, &range.end)) > 0;)
+             (at = libdw.dwarf_ranges(&range.unit, at, &base, &range.start, &range.end)) > 0;)
             /* The linker moves the code that it discards to 0. */
             if (range.start && range.start < range.end && !hst_array_push(&binary->ranges, range))
                 return false;
@@ -89,7 +103,7 @@ static void try_file(struct hst_binaries *binaries, struct hst_binary *binary, c
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     bool fits = has_build_id(elf, binary->build_id);
     if (fits && binary->wants_lines && !binary->dwarf &&
-        (binary->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL))) {
+        (binary->dwarf = libdw.dwarf_begin_elf(elf, DWARF_C_READ, NULL))) {
         elf_cntl(elf, ELF_C_FDDONE);
         binary->elf = elf;
         binaries->arena.failed |= !index_units(binary);
@@ -194,9 +208,9 @@ struct hst_source_line hst_binaries_line(struct hst_binaries *binaries,
                                    ? bsearch(&address, binary->ranges.items, binary->ranges.count,
                                              sizeof(*range), compare_with_range)
                                    : NULL;
-    Dwarf_Line *line = range ? dwarf_getsrc_die(&range->unit, address) : NULL;
-    if (line && dwarf_lineno(line, &found.number) == 0 && found.number)
-        found.file = dwarf_linesrc(line, NULL, NULL);
+    Dwarf_Line *line = range ? libdw.dwarf_getsrc_die(&range->unit, address) : NULL;
+    if (line && libdw.dwarf_lineno(line, &found.number) == 0 && found.number)
+        found.file = libdw.dwarf_linesrc(line, NULL, NULL);
     return found;
 }
 
@@ -213,7 +227,8 @@ void hst_binaries_free(struct hst_binaries *binaries)
         struct hst_binary *binary = *each;
         forget_names(binary);
         hst_array_free(&binary->ranges);
-        dwarf_end(binary->dwarf);
+        if (binary->dwarf)
+            libdw.dwarf_end(binary->dwarf);
         elf_end(binary->elf);
     }
     hst_array_free(&binaries->places);

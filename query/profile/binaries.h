@@ -1,6 +1,7 @@
 /* The files on this machine that have the build ids of sampled modules, and what they can add. */
 #pragma once
 
+#include "store/base/error.h"
 #include "store/model/call_tree.h"
 
 /* All zeros has looked for none. */
@@ -15,6 +16,9 @@ struct hst_source_line {
     const char *file; /* NULL if it is not known. */
     int number;
 };
+
+/* Loads libdw. It must have succeeded before any line is asked for. */
+int hst_binaries_allow_lines(struct hst_error *err);
 
 /*
  * Each looks up an address in the function's module, and gives nothing if no file with its build id

@@ -219,6 +219,9 @@ static int scan_side(struct loading *loading, const struct hst_filter *filter,
 static int name_and_sum(struct loading *loading, size_t first_new)
 {
     struct hst_samples *samples = loading->samples;
+    int rc = samples->naming.with_lines ? hst_binaries_allow_lines(&loading->task->err) : 0;
+    if (rc < 0)
+        return rc;
     hst_tree_finish(&samples->profile.tree);
     bool room = hst_name_calls(&samples->naming, &samples->profile.tree);
     for (size_t i = 0; room && i < samples->profile.sums.count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/shell/words.h"
+#include "store/base/error.h"
 
 /*
  * Adds to `out` each text that could replace the line from `start` to `cursor`, and ends with a
@@ -12,7 +13,7 @@ typedef void hst_editor_completer(const char *line, size_t start, size_t cursor,
 
 enum hst_editor_event { HST_LINE_ENTERED, HST_LINE_CANCELLED, HST_INPUT_ENDED };
 
-void hst_editor_open(hst_editor_completer *complete, void *context);
+int hst_editor_open(hst_editor_completer *complete, void *context, struct hst_error *err);
 /* Appends what was entered. */
 enum hst_editor_event hst_editor_read(const char *prompt, struct hst_buffer *out);
 void hst_editor_remember(const char *statement);

@@ -189,13 +189,15 @@ static void take_line(struct hst_shell *shell)
     run_pending(shell, true, &(struct progress){0});
 }
 
-static void run_prompt(struct hst_shell *shell, struct hst_task *task)
+static int run_prompt(struct hst_shell *shell, struct hst_task *task)
 {
+    int rc = hst_editor_open(hst_complete_at_prompt, shell, &task->err);
+    if (rc < 0)
+        return rc;
     struct sigaction outlast = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &outlast, NULL);
     sigaction(SIGQUIT, &outlast, NULL);
     greet(task);
-    hst_editor_open(hst_complete_at_prompt, shell);
     hst_history_load();
     struct hst_buffer prompt = {0};
     while (!shell->has_quit) {
@@ -210,6 +212,7 @@ static void run_prompt(struct hst_shell *shell, struct hst_task *task)
         hst_buffer_clear(&shell->pending);
     }
     hst_buffer_free(&prompt);
+    return 0;
 }
 
 static int run(struct hst_task *task)
@@ -219,7 +222,7 @@ static int run(struct hst_task *task)
     signal(SIGCHLD, SIG_DFL); /* If it is ignored, children leave no status. */
     task->exit_status = hst_keep_options_of(&shell.kept, task);
     if (task->exit_status == HST_EXIT_FINE && shell.is_at_terminal)
-        run_prompt(&shell, task);
+        rc = run_prompt(&shell, task);
     else if (task->exit_status == HST_EXIT_FINE)
         rc = run_script(&shell, task);
     hst_kept_free(&shell.kept);

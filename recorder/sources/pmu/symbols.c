@@ -28,12 +28,12 @@ void hst_spell_build_id(char text[2 * HST_BUILD_ID_BYTES_MAX + 1], const uint8_t
         snprintf(text + 2 * i, 3, "%02x", id[i]);
 }
 
-static void read_build_id(struct hst_symbols *symbols, Elf *elf, const GElf_Phdr *segment)
+static void read_notes(char *build_id, Elf *elf, uint64_t offset, uint64_t size, uint64_t alignment)
 {
-    if (segment->p_filesz > NOTE_BYTES_MAX || segment->p_offset > INT64_MAX)
+    if (size > NOTE_BYTES_MAX || offset > INT64_MAX)
         return;
-    Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz,
-                                           segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    Elf_Data *notes =
+        elf_getdata_rawchunk(elf, (int64_t)offset, size, alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
     GElf_Nhdr note;
     size_t name_at;
     size_t id_at;
@@ -41,8 +41,22 @@ static void read_build_id(struct hst_symbols *symbols, Elf *elf, const GElf_Phdr
         const uint8_t *bytes = notes->d_buf;
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
             memcmp(bytes + name_at, "GNU", sizeof("GNU")) == 0)
-            hst_spell_build_id(symbols->build_id, bytes + id_at, note.n_descsz);
+            hst_spell_build_id(build_id, bytes + id_at, note.n_descsz);
     }
+}
+
+/* A stripped file may have no sections, and a debug file's segments may be those of its program. */
+void hst_read_build_id(char text[2 * HST_BUILD_ID_BYTES_MAX + 1], Elf *elf)
+{
+    GElf_Phdr segment;
+    for (int i = 0; !*text && i < SEGMENTS_MAX && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_NOTE)
+            read_notes(text, elf, segment.p_offset, segment.p_filesz, segment.p_align);
+    GElf_Shdr section;
+    for (size_t i = 1; !*text && i < SEGMENTS_MAX && gelf_getshdr(elf_getscn(elf, i), &section);
+         i++)
+        if (section.sh_type == SHT_NOTE)
+            read_notes(text, elf, section.sh_offset, section.sh_size, section.sh_addralign);
 }
 
 static int read_segments(struct hst_symbols *symbols, Elf *elf)
@@ -51,9 +65,7 @@ static int read_segments(struct hst_symbols *symbols, Elf *elf)
     for (int i = 0; i < SEGMENTS_MAX && gelf_getphdr(elf, i, &each); i++) {
         struct hst_segment segment = {
             .offset = each.p_offset, .size = each.p_filesz, .address = each.p_vaddr};
-        if (each.p_type == PT_NOTE)
-            read_build_id(symbols, elf, &each);
-        else if (each.p_type == PT_LOAD && !hst_array_push(&symbols->segments, segment))
+        if (each.p_type == PT_LOAD && !hst_array_push(&symbols->segments, segment))
             return HST_ENOMEM;
     }
     return 0;
@@ -162,6 +174,7 @@ int hst_symbols_read(struct hst_symbols *symbols, int fd, size_t max_bytes)
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     int rc = 0;
     if (elf_kind(elf) == ELF_K_ELF) {
+        hst_read_build_id(symbols->build_id, elf);
         rc = read_segments(symbols, elf);
         if (rc == 0)
             rc = read_table(symbols, elf, SHT_SYMTAB, max_bytes);

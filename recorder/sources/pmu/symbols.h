@@ -48,5 +48,7 @@ const struct hst_symbol *hst_symbols_find(const struct hst_symbols *symbols, uin
 void hst_symbols_name(const struct hst_symbols *symbols, const struct hst_symbol *symbol, int fd,
                       char name[HST_FUNCTION_NAME_SIZE]);
 
-/* Leaves `text` as it is if the id is too long. */
+/* Each leaves `text` as it is if there is no id, or it is too long. */
+struct Elf;
+void hst_read_build_id(char text[2 * HST_BUILD_ID_BYTES_MAX + 1], struct Elf *elf);
 void hst_spell_build_id(char text[2 * HST_BUILD_ID_BYTES_MAX + 1], const uint8_t *id, size_t size);
