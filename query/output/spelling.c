@@ -105,6 +105,8 @@ static void spell_ratio(struct hst_buffer *out, double ratio)
         hst_buffer_add_text(out, "<0.01%");
     else if (ratio > 0.9999 && ratio < 1)
         hst_buffer_add_text(out, ">99.99%");
+    else if (fabs(ratio) < 1e12)
+        hst_buffer_add_text(out, hst_format_fixed(ratio * 100, 2, "%").text);
     else
         hst_buffer_printf(out, "%.2f%%", ratio * 100);
 }
@@ -176,6 +178,12 @@ static bool steers_terminal(uint32_t code)
 void hst_spell_safely(struct hst_buffer *out, const char *text)
 {
     while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        hst_buffer_add(out, text, plain);
+        if (!*(text += plain))
+            break;
         uint32_t code;
         size_t length = hst_utf8_next(text, &code);
         if (length && !steers_terminal(code))

@@ -43,11 +43,20 @@ static bool add_piece(struct hst_buffer *out, const char *text, size_t width, bo
         if (i == line || !*text)
             return *text && size;
     }
-    if (line == 0 && text[hst_text_start_within(text, width)])
+    if (line == 0 && strlen(text) > width && text[hst_text_start_within(text, width)])
         add_shortened(out, text, width);
     else if (line == 0)
         hst_buffer_add_text(out, text);
     return false;
+}
+
+static void add_spaces(struct hst_buffer *out, size_t count)
+{
+    uint8_t *room = hst_buffer_room(out, count);
+    if (room) {
+        memset(room, ' ', count);
+        out->size += count;
+    }
 }
 
 static bool add_line(struct table *table, size_t fold, size_t row, size_t line)
@@ -66,7 +75,8 @@ static bool add_line(struct table *table, size_t fold, size_t row, size_t line)
         size_t spare = shown->width - HST_MIN(hst_text_width(text, strlen(text)), shown->width);
         owed += shown->is_numeric ? spare : 0;
         if (*text) {
-            hst_buffer_printf(&table->line, "%*s%s", (int)owed, "", text);
+            add_spaces(&table->line, owed);
+            hst_buffer_add_text(&table->line, text);
             owed = 0;
         }
         owed += (shown->is_numeric ? 0 : spare) + strlen(HST_COLUMN_GAP);

@@ -48,15 +48,22 @@ static void use_utf8(void)
 }
 
 /* Adds the width of the first character, and returns its size. */
-static size_t step(const char *text, size_t *width)
+static size_t step_past_ascii(const char *text, size_t *width)
 {
-    uint32_t code = (unsigned char)*text;
-    size_t size = code < 0x80 ? 1 : hst_utf8_next(text, &code);
-    if (code >= 0x80)
-        use_utf8();
-    int columns = code < 0x80 || !size ? 1 : wcwidth((wchar_t)code);
+    uint32_t code;
+    size_t size = hst_utf8_next(text, &code);
+    use_utf8();
+    int columns = size ? wcwidth((wchar_t)code) : 1;
     *width += columns < 0 ? 1 : (size_t)columns;
     return HST_MAX(size, 1);
+}
+
+static inline size_t step(const char *text, size_t *width)
+{
+    if ((unsigned char)*text >= 0x80)
+        return step_past_ascii(text, width);
+    ++*width;
+    return 1;
 }
 
 size_t hst_text_width(const char *text, size_t size)

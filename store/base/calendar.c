@@ -254,22 +254,33 @@ int64_t hst_time_bucket(int64_t ns, int64_t length_ns)
     return ns_of_reading(seconds_of(start_ns) + offset_ns / HST_SECOND, fraction_of(start_ns));
 }
 
+/* Years have four digits, since 64 bits of nanoseconds reach from 1677 to 2262. */
+static char *put_date(char *at, const struct tm *date, char before_hour)
+{
+    const int fields[] = {date->tm_year + 1900, date->tm_mon + 1, date->tm_mday,
+                          date->tm_hour,        date->tm_min,     date->tm_sec};
+    const char after[] = {'-', '-', before_hour, ':', ':', '.'};
+    for (size_t i = 0; i < HST_LENGTH(fields); i++) {
+        at = hst_put_digits(at, (uint64_t)fields[i], i ? 2 : 4);
+        *at++ = after[i];
+    }
+    return at;
+}
+
 struct hst_short_text hst_format_utc(int64_t ns)
 {
     time_t seconds = seconds_of(ns);
     struct tm date = {0};
     gmtime_r(&seconds, &date);
-    struct hst_short_text out;
-    size_t used = strftime(out.text, sizeof(out.text), "%Y-%m-%dT%H:%M:%S", &date);
-    snprintf(out.text + used, sizeof(out.text) - used, ".%09dZ", fraction_of(ns));
+    struct hst_short_text out = {""};
+    *hst_put_digits(put_date(out.text, &date, 'T'), (uint64_t)fraction_of(ns), 9) = 'Z';
     return out;
 }
 
 struct hst_short_text hst_format_local(int64_t ns)
 {
     struct tm date = local_date(ns);
-    struct hst_short_text out;
-    size_t used = strftime(out.text, sizeof(out.text), "%Y-%m-%d %H:%M:%S", &date);
-    snprintf(out.text + used, sizeof(out.text) - used, ".%03d", fraction_of(ns) / (int)HST_MS);
+    struct hst_short_text out = {""};
+    hst_put_digits(put_date(out.text, &date, ' '), (uint64_t)(fraction_of(ns) / HST_MS), 3);
     return out;
 }

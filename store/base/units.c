@@ -211,10 +211,40 @@ int hst_parse_switch(const char *text, bool *on, struct hst_error *err)
     return 0;
 }
 
+char *hst_put_digits(char *at, uint64_t value, int count)
+{
+    for (int i = count; i-- > 0; value /= 10)
+        at[i] = (char)('0' + value % 10);
+    return at + count;
+}
+
+struct hst_short_text hst_format_fixed(double value, int decimals, const char *suffix)
+{
+    struct hst_short_text out;
+    uint64_t scale = decimals == 2 ? 100 : decimals == 1 ? 10 : 1;
+    double scaled = value * (double)scale;
+    bool is_plain = !__builtin_signbit(scaled) && scaled < 1e9;
+    uint64_t below = is_plain ? (uint64_t)scaled : 0;
+    double past_half = scaled - (double)below - 0.5;
+    if (!is_plain || __builtin_fabs(past_half) < 1e-6) { /* Only printf rounds a near tie right. */
+        snprintf(out.text, sizeof(out.text), "%.*f%s", decimals, value, suffix);
+        return out;
+    }
+    uint64_t rounded = below + (past_half > 0);
+    int whole_digits = 1;
+    for (uint64_t rest = rounded / scale; rest >= 10; rest /= 10)
+        whole_digits++;
+    char *at = hst_put_digits(out.text, rounded / scale, whole_digits);
+    *at = '.';
+    at = hst_put_digits(at + (decimals > 0), rounded % scale, decimals);
+    memcpy(at, suffix, strlen(suffix) + 1);
+    return out;
+}
+
 struct step {
-    const char *name;
-    double to_next; /* 0 for the largest unit. */
-    double limit;   /* From here on, the next unit is used. */
+    const char *name; /* After a space. */
+    double to_next;   /* 0 for the largest unit. */
+    double limit;     /* From here on, the next unit is used. */
 };
 
 static struct hst_short_text format_scaled(double value, const struct step *steps)
@@ -224,17 +254,18 @@ static struct hst_short_text format_scaled(double value, const struct step *step
         value /= step->to_next;
     double size = __builtin_fabs(value);
     int decimals = step == steps || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+    if (size < 1e15)
+        return hst_format_fixed(value, decimals, step->name);
     struct hst_short_text out;
-    snprintf(out.text, sizeof(out.text), size < 1e15 ? "%.*f %s" : "%.*e %s", decimals, value,
-             step->name);
+    snprintf(out.text, sizeof(out.text), "%.*e%s", decimals, value, step->name);
     return out;
 }
 
 struct hst_short_text hst_format_duration(double ns)
 {
     static const struct step steps[] = {
-        {"ns", 1000, 999.5}, {"us", 1000, 999.5}, {"ms", 1000, 999.5}, {"s", 60, 120},
-        {"min", 60, 120},    {"h", 24, 48},       {"d", 0, 0},
+        {" ns", 1000, 999.5}, {" us", 1000, 999.5}, {" ms", 1000, 999.5}, {" s", 60, 120},
+        {" min", 60, 120},    {" h", 24, 48},       {" d", 0, 0},
     };
     return format_scaled(ns, steps);
 }
@@ -242,8 +273,8 @@ struct hst_short_text hst_format_duration(double ns)
 struct hst_short_text hst_format_size(double bytes)
 {
     static const struct step steps[] = {
-        {"B", 1024, 1024},   {"KiB", 1024, 1024}, {"MiB", 1024, 1024},
-        {"GiB", 1024, 1024}, {"TiB", 1024, 1024}, {"PiB", 0, 0},
+        {" B", 1024, 1024},   {" KiB", 1024, 1024}, {" MiB", 1024, 1024},
+        {" GiB", 1024, 1024}, {" TiB", 1024, 1024}, {" PiB", 0, 0},
     };
     return format_scaled(bytes, steps);
 }

@@ -25,6 +25,11 @@ int hst_parse_count(const char *text, int64_t *count, struct hst_error *err);
 /* true, yes, on, 1 and their opposites, in any letter case. */
 int hst_parse_switch(const char *text, bool *on, struct hst_error *err);
 
+/* These two do what printf does, several times as fast, for tables of many rows. */
+char *hst_put_digits(char *at, uint64_t value, int count); /* "%0*d", with no NUL. Gives the end. */
+/* "%.*f%s", for up to 2 decimals and a suffix of a few bytes. */
+struct hst_short_text hst_format_fixed(double value, int decimals, const char *suffix);
+
 /* Three digits and a unit: "1.25 ms", "3.50 GiB". */
 struct hst_short_text hst_format_duration(double ns);
 struct hst_short_text hst_format_size(double bytes);

@@ -95,6 +95,18 @@ static void people_see_three_digits_also_where_rounding_carries(void **state UNU
     assert_string_equal(hst_format_size(3.5 * 0x1p30).text, "3.50 GiB");
 }
 
+static void fixed_decimals_round_as_printf_does(void **state UNUSED)
+{
+    for (int i = -1000; i < 30000; i++) {
+        double value = i < 20000 ? i / 1000.0 : (double)random_below(INT64_C(1) << (i % 50)) / 200;
+        for (int decimals = 0; decimals <= 2; decimals++) {
+            char expected[48];
+            snprintf(expected, sizeof(expected), "%.*f us", decimals, value);
+            assert_string_equal(hst_format_fixed(value, decimals, " us").text, expected);
+        }
+    }
+}
+
 static void spelt_values_are_short_and_read_back_exactly(void **state UNUSED)
 {
     assert_string_equal(hst_spell_duration(90 * HST_SECOND).text, "90s");
@@ -115,6 +127,7 @@ int main(void)
         cmocka_unit_test(counts_are_whole_and_fit_63_bits),
         cmocka_unit_test(switches_take_the_usual_words),
         cmocka_unit_test(people_see_three_digits_also_where_rounding_carries),
+        cmocka_unit_test(fixed_decimals_round_as_printf_does),
         cmocka_unit_test(spelt_values_are_short_and_read_back_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
