@@ -1,6 +1,7 @@
 #include "query/shell/completion.h"
 
 #include <malloc.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 static bool is_any(const char *word, const char *name, const char *option, const char *letter)
@@ -13,6 +14,8 @@ int main(int argc, char **argv)
     /* Else the buffers of each trace block go back to the kernel, to be faulted in again. */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    /* Counting its memory takes a lock at each of SQLite's thousands of small allocations. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     if (argc < 2 && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         return hst_run_command_line(1, (char *[]){"shell"});
     if (argc > 2 && strcmp(argv[1], "--complete") == 0)

@@ -212,10 +212,11 @@ const struct hst_setting hst_settings[HST_SETTINGS] = {
 
 const struct hst_setting *hst_setting_find(const char *key, struct hst_error *err)
 {
-    struct hst_nearest nearest = {.typed = key};
-    for (size_t i = 0; i < HST_SETTINGS; i++) {
+    for (size_t i = 0; i < HST_SETTINGS; i++)
         if (strcmp(hst_settings[i].key, key) == 0)
             return &hst_settings[i];
+    struct hst_nearest nearest = {.typed = key};
+    for (size_t i = 0; i < HST_SETTINGS; i++) {
         hst_nearest_offer(&nearest, hst_settings[i].key);
         if (hst_starts_with(hst_settings[i].key, key) && hst_settings[i].key[strlen(key)] == '.') {
             nearest.best = hst_settings[i].key; /* Of a section, the first key is the main one. */

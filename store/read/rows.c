@@ -72,16 +72,24 @@ static const char *only_name(const struct hst_filter *filter)
 void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
                      const struct hst_filter *filter, struct hst_arena *arena, hst_series_list *out)
 {
+    hst_load_series_of_type(store, run, filter, "", arena, out);
+}
+
+void hst_load_series_of_type(struct hst_store *store, const struct hst_stored_run *run,
+                             const struct hst_filter *filter, const char *type,
+                             struct hst_arena *arena, hst_series_list *out)
+{
 #define SERIES_OF_RUN                                                                              \
     "SELECT " HST_SERIES_COLUMNS ", series, first_period, last_period, status, detail,"            \
     " first_elapsed_ns, last_elapsed_ns FROM run_series r CROSS JOIN series_names n ON n.key = "   \
-    "r.name WHERE run = ?"
+    "r.name WHERE run = ?1 AND ?3 IN ('', n.type)"
     out->count = 0;
     const char *name = only_name(filter);
     sqlite3_stmt *row =
         name ? hst_query(store, SERIES_OF_RUN " AND " HST_HAS_NAME " ORDER BY series",
-                         sql_int(run->key), sql_text(name))
-             : hst_query(store, SERIES_OF_RUN " ORDER BY series", sql_int(run->key));
+                         sql_int(run->key), sql_text(name), sql_text(type))
+             : hst_query(store, SERIES_OF_RUN " ORDER BY series", sql_int(run->key), sql_text(""),
+                         sql_text(type));
     while (hst_next(store, row)) {
         struct hst_series series = hst_read_series(store, row);
         series.number = (uint32_t)sqlite3_column_int64(row, 6);

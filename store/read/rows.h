@@ -27,3 +27,7 @@ struct hst_series hst_read_series(struct hst_store *store, sqlite3_stmt *row);
 void hst_load_series(struct hst_store *store, const struct hst_stored_run *run,
                      const struct hst_filter *filter, struct hst_arena *arena,
                      hst_series_list *out);
+/* `type` is one of hst_type_names, or "" for all. */
+void hst_load_series_of_type(struct hst_store *store, const struct hst_stored_run *run,
+                             const struct hst_filter *filter, const char *type,
+                             struct hst_arena *arena, hst_series_list *out);

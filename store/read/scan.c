@@ -328,12 +328,9 @@ static int read_copy(struct scanner *scanner, struct hst_catalog *catalog,
     if (rc < 0)
         return rc;
     struct hst_arena names = {0};
-    hst_load_series(scanner->store, copy, scanner->request->filter, &names, &scanner->series);
-    size_t kept = 0;
-    hst_array_each (series, &scanner->series)
-        if (series->series.type == scanner->request->type)
-            scanner->series.items[kept++] = *series;
-    scanner->series.count = kept;
+    hst_load_series_of_type(scanner->store, copy, scanner->request->filter,
+                            hst_type_names[scanner->request->type], &names, &scanner->series);
+    size_t kept = scanner->series.count;
 
     scanner->store_index = copy->store;
     scanner->run_key = copy->key;

@@ -36,7 +36,7 @@ static int fail_sql(sqlite3 *db, struct hst_error *err)
     return hst_fail(err, HST_EINVAL, "SQL: %s", message);
 }
 
-/* Views are taken from a new, empty store, so that migrations/ stays their only definition. */
+/* A new, empty store. */
 static struct hst_store *open_model(void)
 {
     struct hst_store *model = hst_store_new(strdup(":memory:"));
@@ -64,21 +64,26 @@ const char *const *hst_public_columns(const char *table, struct hst_arena *arena
     return names;
 }
 
+/*
+ * A store's own views are not trusted, so ours are taken from the migrations, the latest first.
+ * That is several times as quick as making a model to read them from.
+ */
 static int add_views(struct hst_store *store, struct hst_error *err)
 {
-    struct hst_store *model = open_model();
-    if (!model)
-        return hst_fail_memory(err);
-    sqlite3_stmt *view =
-        hst_query(model, "SELECT 'CREATE TEMP VIEW IF NOT EXISTS' || substr(sql, 12)"
-                         " FROM sqlite_schema WHERE type = 'view'");
-    while (hst_next(model, view))
-        hst_script(store, hst_column_text(view, 0));
-    if (hst_sql_add_trace_events(store->db, NULL) != SQLITE_OK)
+    static const char start[] = "\nCREATE VIEW ";
+    struct hst_buffer views = {0};
+    for (int64_t i = hst_schema_latest(); i-- > 0;) {
+        for (const char *at = hst_migrations[i]; (at = strstr(at, start));) {
+            at += strlen(start);
+            const char *end = strstr(at, ";\n") ?: strchr(at, '\0');
+            hst_buffer_printf(&views, "CREATE TEMP VIEW IF NOT EXISTS %.*s;", (int)(end - at), at);
+        }
+    }
+    hst_script(store, hst_buffer_text(&views));
+    if (views.failed || hst_sql_add_trace_events(store->db, NULL) != SQLITE_OK)
         hst_store_fail_memory(store);
-    int rc = hst_store_status(model, err);
-    hst_store_close(model);
-    return rc < 0 ? rc : hst_store_status(store, err);
+    hst_buffer_free(&views);
+    return hst_store_status(store, err);
 }
 
 /* Makes the table, if it is new, with the columns of `rows`, and prepares to insert into it. */
