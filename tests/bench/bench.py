@@ -44,6 +44,7 @@ def run(name, build):
     tmpfs = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="hindstat-bench-") as folder, \
             tempfile.TemporaryDirectory(prefix="hindstat-bench-", dir=tmpfs) as live:
+        os.chdir(folder)
         try:
             bench = Bench(build, folder, live)
             for figure in importlib.import_module(f"bench_{name}").measure(bench):
@@ -62,8 +63,9 @@ def main():
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(known):
         parser.error(f"no benchmark is named '{name}'; there are: {', '.join(known)}")
+    build = Path(arguments.build).resolve()
     print(ROW.format("", "measured", "(middle half of rounds)", "goal", "", "").rstrip())
-    return max([run(name, arguments.build) for name in arguments.names or known])
+    return max([run(name, build) for name in arguments.names or known])
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 
@@ -87,6 +88,21 @@ class Bench:
                               capture_output=True, encoding="utf-8", check=False)
         expect(f"the status of {' '.join(words)}\n{done.stderr}", done.returncode, status)
         return done.stdout
+
+    def time(self, *command):
+        """The seconds from a program's start to its exit, with as little of Python's as can be."""
+        words = [str(word) for word in command]
+        with open(os.devnull, "r+b") as null:
+            streams = [(os.POSIX_SPAWN_DUP2, null.fileno(), fd) for fd in range(3)]
+            start = time.perf_counter()
+            pid = os.posix_spawn(words[0], words, self.env, file_actions=streams)
+            _, status = os.waitpid(pid, 0)
+            seconds = time.perf_counter() - start
+        expect(f"the wait status of {' '.join(words)}", status, 0)
+        return seconds
+
+    def store_bytes(self):
+        return sum(path.stat().st_size for path in self.folder.glob(f"{self.db.name}*"))
 
     def sql(self, query, *parameters):
         uri = f"{self.db.as_uri()}?mode=ro"
