@@ -90,8 +90,12 @@ void hst_flusher_tick(struct hst_flusher *flusher);
 /* Without `all`, only what is done once a second. */
 void hst_flusher_read_figures(struct hst_flusher *flusher, bool all);
 
-/* sealing.c. Each returns 0 or HST_ENOMEM. */
-int hst_flusher_drain(struct hst_flusher *flusher);
+/* sealing.c */
+/* Takes what the rings hold, and gives the monotonic time at which to do that again. */
+int64_t hst_flusher_drain(struct hst_flusher *flusher);
+/* Whether what was drained should be committed before its period ends. */
+bool hst_flusher_has_news(const struct hst_flusher *flusher);
+/* These return 0 or HST_ENOMEM. */
 int hst_flusher_seal(struct hst_flusher *flusher);
 int hst_flusher_seal_period(struct hst_flusher *flusher);
 

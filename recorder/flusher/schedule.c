@@ -1,5 +1,4 @@
-/* When the flusher does what. All deadlines are monotonic, so a step of the wall clock moves none.
- */
+/* When the flusher does what. Deadlines are monotonic, so a step of the wall clock moves none. */
 #include "recorder/flusher/flusher.h"
 
 #include "recorder/flusher/gate.h"
@@ -9,8 +8,7 @@
 #define TICK_NS (100 * HST_MS)
 #define FIGURES_NS HST_SECOND
 #define RECOVERY_NS (10 * HST_SECOND)
-/* Children often soon leave by _exit, and their segments pile up. So after a fork it looks often.
- */
+/* It looks often after a fork: children that soon leave by _exit make segments pile up. */
 #define CHILDREN_WATCHED_NS (5 * HST_SECOND)
 /* For a locked store, and for a failing one. Both are within the wait of hst_stop. */
 #define STOP_WHEN_BUSY_NS (3 * HST_SECOND)
@@ -105,14 +103,13 @@ static int64_t keep_up(struct hst_flusher *flusher, struct schedule *schedule, b
 
 static int seal_what_is_due(struct hst_flusher *flusher, uint64_t ticket, int64_t now_ns)
 {
-    const struct hst_snapshot *building = &flusher->building;
     if (flusher->closing.has_begun || ticket > flusher->taken_ticket ||
         HST_GET(hst_live.wants_period_end) || period_is_over(flusher, now_ns)) {
         int rc = hst_flusher_seal_period(flusher);
         plan_period(flusher, flusher->closing.end.time_wall_ns);
         return rc;
     }
-    return building->blocks.count || building->incidents.count ? hst_flusher_seal(flusher) : 0;
+    return hst_flusher_has_news(flusher) ? hst_flusher_seal(flusher) : 0;
 }
 
 /* Soon at first, since the usual cause is another writer's commit. */
@@ -160,10 +157,11 @@ int hst_flusher_loop(struct hst_flusher *flusher)
     for (;;) {
         int64_t hooks_ns = hst_hooks_run_due(hst_monotonic_ns());
         now_ns = hst_monotonic_ns();
-        int64_t rings_ns = hst_collectors_drain(now_ns);
-        hooks_ns = HST_MIN(hooks_ns, rings_ns);
+        int64_t samples_ns = hst_collectors_drain(now_ns);
         do_chores(flusher, &schedule, now_ns);
-        hst_flusher_drain(flusher); /* What it has no memory for stays in the rings. */
+        int64_t spans_ns = hst_flusher_drain(flusher);
+        int64_t chores_ns =
+            HST_MIN(HST_MIN(hooks_ns, schedule.tick_ns), HST_MIN(samples_ns, spans_ns));
 
         struct hst_requests requests = hst_mailbox_peek();
         if (requests.stop && !schedule.stop_asked_ns)
@@ -182,6 +180,6 @@ int hst_flusher_loop(struct hst_flusher *flusher)
         int64_t work_ns = schedule.retry_ns ? schedule.retry_ns : flusher->period_due_ns;
         int64_t upkeep_ns = keep_up(flusher, &schedule, waits);
         work_ns = HST_MIN(work_ns, upkeep_ns);
-        hst_live_sleep(HST_MIN(HST_MIN(hooks_ns, schedule.tick_ns), work_ns) - hst_monotonic_ns());
+        hst_live_sleep(HST_MIN(chores_ns, work_ns) - hst_monotonic_ns());
     }
 }

@@ -4,30 +4,54 @@
 #include "recorder/flusher/hooks.h"
 #include "recorder/live/clock.h"
 #include "recorder/live/registry.h"
+#include "recorder/live/thread.h"
 #include "recorder/recovery/recovery.h"
 
 /* While commits fail, this much of the trace waits in memory. The rest is counted as lost. */
 #define WAITING_TRACE_BYTES (16 * (size_t)HST_MIB)
+/* A commit writes ten pages besides the blocks, so these wait for others, up to this much. */
+#define TRACE_BYTES_A_COMMIT (256 * (size_t)HST_KIB)
+
+static size_t waiting_bytes(const struct hst_flusher *flusher)
+{
+    size_t bytes = 0;
+    hst_array_each (block, &flusher->building.blocks)
+        bytes += block->size;
+    return bytes;
+}
 
 static int drain(struct hst_flusher *flusher, uint32_t least_slots)
 {
-    size_t waiting_bytes = 0;
-    hst_array_each (block, &flusher->building.blocks)
-        waiting_bytes += block->size;
-    int rc = hst_harvest_incidents(&flusher->harvest, &flusher->building);
+    struct hst_harvest *harvest = &flusher->harvest;
+    int rc = hst_harvest_incidents(harvest, &flusher->building);
     if (rc < 0)
         return rc;
     /* What led up to an incident is taken at once, before it is overwritten. */
     if (flusher->building.incidents.count && !flusher->has_sealed)
         least_slots = 1;
-    return hst_harvest_rings(&flusher->harvest, least_slots,
-                             waiting_bytes < WAITING_TRACE_BYTES ? &flusher->building : NULL);
+    bool has_room = waiting_bytes(flusher) < WAITING_TRACE_BYTES;
+    HST_SET(hst_live.reads_rings,
+            harvest->view.header->facts.keeps_all_spans || harvest->pinned_to);
+    return hst_harvest_rings(harvest, least_slots, has_room ? &flusher->building : NULL);
 }
 
-int hst_flusher_drain(struct hst_flusher *flusher)
+int64_t hst_flusher_drain(struct hst_flusher *flusher)
 {
-    /* Writers wake us at each eighth of a ring. Less than that makes blocks too small. */
-    return drain(flusher, HST_MAX(flusher->segment->header->facts.ring_slots / 16, 1));
+    uint32_t least_slots =
+        hst_ring_parts(flusher->segment->header->facts.ring_slots, HST_RING_LEAST);
+    drain(flusher, HST_MAX(least_slots, 1)); /* What it has no memory for stays in the rings. */
+    uint64_t due = flusher->harvest.rings_due;
+    return due == UINT64_MAX ? INT64_MAX
+                             : hst_monotonic_ns() + (int64_t)hst_elapsed(hst_now(), due);
+}
+
+bool hst_flusher_has_news(const struct hst_flusher *flusher)
+{
+    /* Once an incident's trace is taken, nobody watches for the rings to overwrite it. */
+    bool may_wait = flusher->segment->header->facts.keeps_all_spans &&
+                    !flusher->harvest.has_unsaved_ring &&
+                    waiting_bytes(flusher) < TRACE_BYTES_A_COMMIT;
+    return flusher->building.incidents.count || (flusher->building.blocks.count && !may_wait);
 }
 
 int hst_flusher_seal(struct hst_flusher *flusher)

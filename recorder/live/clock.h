@@ -32,11 +32,16 @@ static inline uint64_t hst_ticks(void)
 #endif
 }
 
+/* For a multiplier that is not 0. */
+static inline uint64_t hst_clock_scale(uint64_t multiplier)
+{
+    return (uint64_t)((hst_uint128)hst_ticks() * multiplier >> 32);
+}
+
 static inline uint64_t hst_clock_read(uint64_t multiplier)
 {
-    if (__builtin_expect(!multiplier, 0))
-        return (uint64_t)hst_monotonic_ns();
-    return (uint64_t)((hst_uint128)hst_ticks() * multiplier >> 32);
+    return __builtin_expect(multiplier != 0, 1) ? hst_clock_scale(multiplier)
+                                                : (uint64_t)hst_monotonic_ns();
 }
 
 static inline uint64_t hst_now(void)

@@ -111,8 +111,7 @@ static void wait_for_room(struct hst_thread *thread)
 
 static void put_slot(const struct hst_thread *thread, uint32_t position, struct hst_ring_slot slot)
 {
-    HST_RELEASE(thread->ring[position & thread->ring_mask].first, slot.first);
-    HST_RELEASE(thread->ring[position & thread->ring_mask].second, slot.second);
+    hst_ring_put(&thread->ring[position & thread->ring_mask], slot);
 }
 
 void hst_details_append(struct hst_thread *thread, const struct hst_ring_slot span[2],
@@ -121,8 +120,7 @@ void hst_details_append(struct hst_thread *thread, const struct hst_ring_slot sp
     if (may_wait)
         wait_for_room(thread);
     HST_SET(thread->slot->has_details, 1);
-    uint64_t head = thread->slot->ring_head;
-    uint32_t end = (uint32_t)head;
+    uint32_t end = (uint32_t)thread->slot->ring_head;
     put_slot(thread, end++,
              (struct hst_ring_slot){span[0].first, span[0].second | HST_RING_DETAILED |
                                                        HST_RING_EXTENDED | details->size});
@@ -133,9 +131,7 @@ void hst_details_append(struct hst_thread *thread, const struct hst_ring_slot sp
         slot.second = le64toh(slot.second) | HST_RING_EXTENSION;
         put_slot(thread, end++, slot);
     }
-    HST_RELEASE(thread->slot->ring_head, ((head >> 32) + 1) << 32 | end);
-    if (((uint32_t)head ^ end) > thread->ring_mask / 8)
-        hst_wake_flusher();
+    hst_ring_advance(thread, end, 1);
 }
 
 static const char *read_text(struct hst_reader *reader)

@@ -13,11 +13,11 @@ hst_async hst_async_begin_without_id(hst_op *op);
 
 static inline uint32_t hst_frame_op(uint64_t place)
 {
-    return (uint16_t)place;
+    return hst_ring_op(place);
 }
 
 /* The calls that were open around one that is not async. */
 static inline uint32_t hst_frame_depth(uint64_t place)
 {
-    return (uint32_t)(place >> 32) & HST_RING_DEPTH_UNKNOWN;
+    return hst_ring_depth(place);
 }

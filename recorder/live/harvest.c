@@ -200,6 +200,7 @@ int hst_harvest_seal(struct hst_harvest *harvest, const char *live_dir,
     for (uint32_t i = 0; i < harvest->cursors.count; i++)
         hst_view_thread(&harvest->view, i)->cursors[harvest->sequence & 1] =
             harvest->cursors.items[i];
+    harvest->has_unsaved_ring = false;
     HST_SET(header->incidents_taken[harvest->sequence & 1], harvest->incidents_taken);
     HST_RELEASE(header->closed_period, harvest->period);
     return 0;

@@ -21,6 +21,9 @@ struct hst_harvest {
     /* How far the rings and the incidents have been read. */
     HST_ARRAY(struct hst_ring_cursor) cursors;
     uint64_t incidents_taken;
+    /* For the owner: when to read the rings again, and whether their blocks should be committed. */
+    uint64_t rings_due;
+    bool has_unsaved_ring;
     /* Where only incidents keep the trace: the range that they pin. `pinned_to` is 0 for none. */
     uint64_t pinned_from, pinned_to;
 

@@ -15,6 +15,7 @@ struct hst_bank_reader {
 /* A bank's timed calls. */
 struct timed {
     uint64_t count, sum, min, max;
+    uint32_t latest;         /* The bucket that lacks a call. */
     struct hst_op_row calls; /* Only its slowest are used. */
 };
 
@@ -42,8 +43,36 @@ static uint64_t *carried_counts(struct hst_view *view, const struct hst_bank *ba
                  : NULL;
 }
 
-/* Copies the buckets into the reader, narrows its range to those in use, and returns their sum. */
-static uint64_t copy_buckets(struct hst_harvest *harvest, const struct hst_bank *bank)
+static void widen_range(struct hst_bank_reader *reader, uint32_t first, uint32_t end)
+{
+    reader->first = reader->end ? HST_MIN(reader->first, first) : first;
+    reader->end = HST_MAX(reader->end, end);
+}
+
+/* Gives their sum. They are loaded four at a time, and the loop after that is vectorized. */
+static uint64_t copy_narrow(uint64_t *counts, const uint16_t *narrow)
+{
+    typedef uint64_t __attribute__((may_alias)) four_counts;
+    union {
+        uint64_t fours[HST_OCTAVE_BUCKETS / 4];
+        uint16_t counts[HST_OCTAVE_BUCKETS];
+    } copy;
+    for (size_t i = 0; i < HST_LENGTH(copy.fours); i++)
+        copy.fours[i] = HST_GET(((const four_counts *)narrow)[i]);
+    uint32_t total = 0;
+    for (int i = 0; i < HST_OCTAVE_BUCKETS; i++) {
+        counts[i] = copy.counts[i];
+        total += copy.counts[i];
+    }
+    return total;
+}
+
+/*
+ * Copies the buckets into the reader, with the latest call, narrows its range to those in use, and
+ * returns their sum.
+ */
+static uint64_t copy_buckets(struct hst_harvest *harvest, const struct hst_bank *bank,
+                             const struct timed *timed)
 {
     struct hst_bank_reader *reader = harvest->bank_reader;
     memset(reader->counts + reader->first, 0, (reader->end - reader->first) * sizeof(uint64_t));
@@ -51,24 +80,36 @@ static uint64_t copy_buckets(struct hst_harvest *harvest, const struct hst_bank 
     uint64_t total = 0;
     for (uint32_t octave = 0; octave < HST_OCTAVES; octave++) {
         const uint16_t *narrow = narrow_counts(&harvest->view, bank, octave);
-        const uint64_t *carried = narrow ? carried_counts(&harvest->view, bank, octave) : NULL;
-        for (uint32_t i = 0; narrow && i < HST_OCTAVE_BUCKETS; i++) {
-            uint64_t count = HST_GET(narrow[i]) + (carried ? HST_GET(carried[i]) : 0);
-            if (!count)
-                continue;
-            uint32_t bucket = octave * HST_OCTAVE_BUCKETS + i;
-            reader->counts[bucket] = count;
-            reader->first = reader->end ? reader->first : bucket;
-            reader->end = bucket + 1;
+        if (!narrow)
+            continue;
+        uint32_t first = octave * HST_OCTAVE_BUCKETS;
+        widen_range(reader, first, first + HST_OCTAVE_BUCKETS);
+        total = hst_add_unsigned(total, copy_narrow(reader->counts + first, narrow));
+        const uint64_t *carried = carried_counts(&harvest->view, bank, octave);
+        for (uint32_t i = 0; carried && i < HST_OCTAVE_BUCKETS; i++) {
+            uint64_t count = HST_GET(carried[i]);
+            reader->counts[first + i] += count;
             total = hst_add_unsigned(total, count);
         }
     }
-    return total;
+    while (reader->first < reader->end && !reader->counts[reader->end - 1])
+        reader->end--;
+    while (reader->first < reader->end && !reader->counts[reader->first])
+        reader->first++;
+    if (!total)
+        reader->first = reader->end = 0;
+    if (!timed->count)
+        return total;
+    reader->counts[timed->latest]++;
+    widen_range(reader, timed->latest, timed->latest + 1);
+    return hst_add_unsigned(total, 1);
 }
 
 static struct timed read_timed(const struct hst_harvest *harvest, const struct hst_bank *bank)
 {
-    struct timed timed = {.count = HST_ACQUIRE(bank->count)};
+    uint64_t calls = HST_ACQUIRE(bank->calls);
+    struct timed timed = {.count = calls >> HST_LATEST_BITS,
+                          .latest = HST_MIN((uint32_t)calls & HST_LATEST_MASK, HST_BUCKETS - 1)};
     timed.sum = HST_GET(bank->sum);
     timed.min = HST_GET(bank->min);
     for (int i = 0; i < HST_SLOWEST_KEPT; i++) {
@@ -87,24 +128,26 @@ static struct timed read_timed(const struct hst_harvest *harvest, const struct h
     return timed;
 }
 
-/* The writer died, or was halted, after it had touched the bucket, so the call is finished for it.
- */
+/* The writer died or was halted after it had touched a bucket, so its call is finished for it. */
 static void complete_call(struct hst_bank_reader *reader, const struct hst_bank *bank,
                           uint64_t *in_buckets, int64_t time_ns, struct timed *timed)
 {
     uint64_t duration = HST_GET(bank->mark) - 1;
     if (duration > INT64_MAX)
         return;
-    /* The bucket may be half-way through a carry, so it is set from the others. */
-    uint64_t *bucket = &reader->counts[hst_bucket_of(duration)];
-    uint64_t others = *in_buckets - *bucket;
-    if (!*bucket || others > timed->count)
+    /* That bucket may be half-way through a carry, so it is set from the others. */
+    uint64_t *touched = &reader->counts[timed->latest];
+    uint64_t others = *in_buckets - *touched;
+    if (*in_buckets < timed->count || others >= timed->count)
         return;
-    timed->min = timed->count ? HST_MIN(timed->min, duration) : duration;
+    *touched = timed->count - others;
+    uint32_t bucket = hst_bucket_of(duration);
+    reader->counts[bucket]++;
+    widen_range(reader, bucket, bucket + 1);
+    timed->min = HST_MIN(timed->min, duration);
     timed->max = HST_MAX(timed->max, duration);
     timed->sum = HST_GET(bank->noted_sum);
     *in_buckets = ++timed->count;
-    *bucket = timed->count - others;
     for (size_t i = 0; i < timed->calls.slowest_count; i++)
         if (timed->calls.slowest[i].duration_ns == (int64_t)duration)
             return;
@@ -130,9 +173,12 @@ static bool is_consistent(const struct hst_bank_reader *reader, uint64_t in_buck
 }
 
 /* A live writer has moved on since the copy, so the copied buckets are taken as the truth. */
-static void trust_buckets(const struct hst_bank_reader *reader, uint64_t in_buckets,
-                          struct timed *timed)
+static void trust_buckets(struct hst_bank_reader *reader, uint64_t in_buckets, struct timed *timed)
 {
+    if (timed->count && in_buckets > timed->count && reader->counts[timed->latest] > 1) {
+        reader->counts[timed->latest]--; /* The writer has added that call too. */
+        in_buckets--;
+    }
     timed->count = in_buckets;
     if (!in_buckets)
         return;
@@ -164,7 +210,7 @@ static int stamp_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool i
 {
     if (!HST_GET(bank->stamp) && !writer_leaves(harvest->bank_reader, bank) && !is_last)
         return 0;
-    if (!HST_GET(bank->count) && !HST_GET(bank->untimed))
+    if (!HST_GET(bank->calls) && !HST_GET(bank->untimed))
         return 0;
     if (!HST_GET(bank->stamp) && !hst_array_push(&harvest->stamped, bank))
         return HST_ENOMEM;
@@ -187,7 +233,7 @@ static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_
     struct timed timed;
     do { /* At a run's end the active bank is read too, and a last call may come into it. */
         timed = read_timed(harvest, bank);
-        in_buckets = copy_buckets(harvest, bank);
+        in_buckets = copy_buckets(harvest, bank, &timed);
     } while (harvest->owner == HST_OWNER_SELF && in_buckets != timed.count &&
              hst_monotonic_ns() < reader->deadline_ns);
     if (harvest->owner != HST_OWNER_LIVE && in_buckets != timed.count)
@@ -272,7 +318,7 @@ bool hst_harvest_op_has_more(struct hst_harvest *harvest, uint32_t index)
             for (int number = 0; banks && number < 2; number++) {
                 const struct hst_bank *bank = &banks->banks[number];
                 if (!HST_GET(bank->stamp) &&
-                    (HST_ACQUIRE(bank->mark) || HST_GET(bank->count) || HST_GET(bank->untimed)))
+                    (HST_ACQUIRE(bank->mark) || HST_GET(bank->calls) || HST_GET(bank->untimed)))
                     return true;
             }
         }
@@ -291,7 +337,7 @@ static void zero_bank(struct hst_view *view, struct hst_bank *bank)
         if (carried)
             memset(carried, 0, HST_OCTAVE_BUCKETS * sizeof(*carried));
     }
-    bank->sum = bank->count = bank->min = bank->notable = bank->untimed = 0;
+    bank->sum = bank->calls = bank->min = bank->notable = bank->untimed = 0;
     memset(bank->slowest, 0, sizeof(bank->slowest));
     HST_RELEASE(bank->stamp, 0);
 }

@@ -7,6 +7,7 @@
 #include "recorder/live/harvest.h"
 
 #include "recorder/live/clock.h"
+#include "recorder/live/thread.h"
 #include "store/base/text.h"
 
 /* A writer may be filling this many slots beyond its head. */
@@ -41,7 +42,9 @@ struct ring_reading {
     const struct hst_ring_slot *at, *end;
     int64_t tid; /* Of the spans after the last thread exit. */
     uint32_t spans;
-    uint32_t last_index, last_series; /* Spans of one op tend to come in runs. */
+    struct known_op {
+        uint32_t index, series;
+    } ops[256]; /* By the low bits of the index. */
 };
 
 static bool is_span(const struct hst_ring_slot *slot)
@@ -62,9 +65,9 @@ static bool read_span(struct hst_harvest *harvest, struct ring_reading *ring,
     if (!harvest->view.header->facts.keeps_all_spans && end < harvest->pinned_from)
         return false;
 
-    uint32_t index = (uint16_t)(fields >> HST_RING_OP_SHIFT);
+    uint32_t index = hst_ring_op(fields);
     event->outcome = fields >> HST_RING_OUTCOME_SHIFT & 7;
-    event->depth = fields >> HST_RING_DEPTH_SHIFT & HST_RING_DEPTH_UNKNOWN;
+    event->depth = (uint8_t)hst_ring_depth(fields);
     event->is_async = fields & HST_RING_ASYNC;
     event->start_ns = hst_harvest_wall_ns(harvest, slot->first);
     event->duration_ns = (int64_t)duration;
@@ -79,11 +82,10 @@ static bool read_span(struct hst_harvest *harvest, struct ring_reading *ring,
     if (event->type != HST_EVENT_SPAN) {
         event->series = series_at(harvest, HST_COUNTER, index, end);
     } else {
-        if (index != ring->last_index || !ring->last_series) {
-            ring->last_index = index;
-            ring->last_series = series_at(harvest, HST_OP, index, end);
-        }
-        event->series = ring->last_series;
+        struct known_op *op = &ring->ops[index % HST_LENGTH(ring->ops)];
+        if (op->index != index || !op->series)
+            *op = (struct known_op){index, series_at(harvest, HST_OP, index, end)};
+        event->series = op->series;
     }
     return event->series && event->outcome < HST_OUTCOMES;
 }
@@ -141,19 +143,34 @@ static int copy_ring(struct hst_harvest *harvest, const struct hst_thread_slot *
     return 0;
 }
 
+/* Tells the writer how far its ring was read, and expects it to go on at the same pace. */
+static void note_drained(struct hst_harvest *harvest, struct hst_thread_slot *thread, uint32_t head)
+{
+    const struct hst_segment_facts *facts = &harvest->view.header->facts;
+    uint64_t now = hst_now();
+    uint64_t elapsed = HST_MIN(hst_elapsed(thread->ring_drained_at, now), (uint64_t)HST_MINUTE);
+    thread->ring_due = now + elapsed * hst_ring_parts(facts->ring_slots, HST_RING_PLANNED) /
+                                 HST_MAX(head - thread->ring_drained, 1);
+    thread->ring_drained_at = now;
+    HST_RELEASE(thread->ring_drained, head);
+    uint32_t unsaved = head - (uint32_t)thread->cursors[harvest->sequence & 1].position;
+    harvest->has_unsaved_ring |= unsaved >= hst_ring_parts(facts->ring_slots, HST_RING_UNSAVED);
+}
+
 static int drain_ring(struct hst_harvest *harvest, struct hst_thread_slot *thread,
                       uint32_t least_slots, struct hst_ring_cursor *cursor,
                       struct hst_snapshot *snapshot)
 {
-    struct ring_reading ring = {0};
+    int64_t tid;
     uint64_t head;
     do { /* A thread sets its tid before it writes, and after the exit of the one before it. */
-        ring.tid = HST_ACQUIRE(thread->tid);
+        tid = HST_ACQUIRE(thread->tid);
         head = HST_ACQUIRE(thread->ring_head);
-    } while (ring.tid != HST_ACQUIRE(thread->tid));
+    } while (tid != HST_ACQUIRE(thread->tid));
     if ((uint32_t)head - (uint32_t)cursor->position < least_slots)
         return 0;
 
+    struct ring_reading ring = {.tid = tid};
     int rc = 0;
     if (snapshot) {
         rc = copy_ring(harvest, thread, (uint32_t)cursor->position, (uint32_t)head, &ring);
@@ -173,17 +190,19 @@ static int drain_ring(struct hst_harvest *harvest, struct hst_thread_slot *threa
         cursor->lost += written - ring.spans;
     cursor->position = head;
     if (harvest->owner == HST_OWNER_SELF)
-        HST_RELEASE(thread->ring_drained, (uint32_t)head);
+        note_drained(harvest, thread, (uint32_t)head);
     return 0;
 }
 
 int hst_harvest_rings(struct hst_harvest *harvest, uint32_t least_slots,
                       struct hst_snapshot *snapshot)
 {
+    harvest->rings_due = UINT64_MAX;
     /* Without an incident, spans stay in the rings, where the next ones overwrite them. */
     if (!harvest->view.header->facts.keeps_all_spans && !harvest->pinned_to)
         return 0;
-    bool ends_pin = harvest->pinned_to && snapshot && hst_now() > harvest->pinned_to;
+    uint64_t now = hst_now();
+    bool ends_pin = harvest->pinned_to && snapshot && now > harvest->pinned_to;
     if (ends_pin)
         least_slots = 1;
     int rc = 0;
@@ -193,8 +212,11 @@ int hst_harvest_rings(struct hst_harvest *harvest, uint32_t least_slots,
             !hst_array_push(&harvest->cursors, thread ? thread->cursors[harvest->sequence & 1]
                                                       : (struct hst_ring_cursor){0}))
             return HST_ENOMEM;
-        if (thread)
-            rc = drain_ring(harvest, thread, least_slots, &harvest->cursors.items[i], snapshot);
+        if (!thread)
+            continue;
+        rc = drain_ring(harvest, thread, least_slots, &harvest->cursors.items[i], snapshot);
+        if (thread->ring_due > now) /* Else it has slowed down, and the next tick will do. */
+            harvest->rings_due = HST_MIN(harvest->rings_due, thread->ring_due);
     }
     if (ends_pin && rc == 0)
         harvest->pinned_to = 0;
@@ -208,8 +230,9 @@ static uint64_t read_frame(struct hst_harvest *harvest, const struct hst_open_fr
     uint64_t start = HST_ACQUIRE(frame->start);
     if (!start)
         return 0;
-    span->series = series_at(harvest, HST_OP, (uint16_t)HST_ACQUIRE(frame->op), start);
-    span->id = (struct hst_optional){(int64_t)HST_ACQUIRE(frame->id), HST_ACQUIRE(frame->has_id)};
+    uint64_t fields = HST_ACQUIRE(frame->fields);
+    span->series = series_at(harvest, HST_OP, hst_ring_op(fields), start);
+    span->id = (struct hst_optional){(int64_t)HST_ACQUIRE(frame->id), fields & HST_RING_HAS_ID};
     span->age_ns = (int64_t)hst_elapsed(start, now);
     return span->series && start == HST_ACQUIRE(frame->start) ? start : 0;
 }

@@ -7,9 +7,11 @@
  * (2) Counter cells, banks, span stacks and rings have one writer each, and take plain stores.
  * (3) A counter's cells only grow. A delta is their sum less a baseline, of which there are two,
  *     chosen by the parity of the last period. The new one is written before COMMIT.
- * (4) An op has two banks for each thread and outcome. Writers use the active one. A writer marks
- *     the bank, checks that it is still active, notes the new sum, updates bucket, extremes, sum
- *     and count in that order, and withdraws the mark.
+ * (4) An op has two banks for each thread and outcome. Writers use the active one. A bank's latest
+ *     call is in all its figures but the buckets, since on AMD's CPUs a store whose address depends
+ *     on one reading of the clock holds up the next. A writer marks the bank, checks that it is
+ *     still active, notes the new sum, adds the call before its own to its bucket, updates
+ *     extremes, sum and `calls` in that order, and withdraws the mark.
  * (5) The flusher makes the other bank active, waits for marks to go, and stamps each bank that it
  *     reads with the period. It zeroes them only after COMMIT, the stamp last.
  * (6) Ring positions and the count of incidents are kept twice too, by the parity of the last
@@ -117,11 +119,13 @@ struct hst_description {
 
 #define HST_MARK_UNTIMED UINT64_MAX
 #define HST_BUCKET_FULL UINT16_MAX
+enum { HST_LATEST_BITS = 12, HST_LATEST_MASK = (1 << HST_LATEST_BITS) - 1 };
 
 /* See (4). All zeros is an empty bank. */
 struct hst_bank {
     _Alignas(HST_ALIGNMENT) uint64_t mark; /* 0, the duration plus 1, or HST_MARK_UNTIMED. */
-    uint64_t noted_sum, sum, count;
+    uint64_t noted_sum, sum;
+    uint64_t calls; /* Their count, above HST_LATEST_BITS that hold the latest one's bucket. */
     uint64_t min;
     uint64_t notable; /* A duration from here up needs a closer look. */
     uint64_t untimed;
@@ -147,9 +151,8 @@ struct hst_op_offsets {
 /* A span that has begun. `start` is stored last, and is 0 while the rest changes. */
 struct hst_open_frame {
     uint64_t start, id;
-    uint32_t op; /* Its index. 0 frees an async slot. */
-    uint32_t has_id;
-    int64_t tid; /* Of an async span. */
+    uint64_t fields; /* Its op and HST_RING_HAS_ID, as in a ring. 0 frees an async slot. */
+    int64_t tid;     /* Of an async span. */
 };
 
 /*
@@ -176,6 +179,16 @@ enum { HST_RING_DEPTH_UNKNOWN = 127 };
 #define HST_RING_THREAD_EXIT (UINT64_C(1) << 62)
 #define HST_RING_EXTENSION (UINT64_C(1) << 63)
 
+static inline uint32_t hst_ring_op(uint64_t fields)
+{
+    return (uint16_t)(fields >> HST_RING_OP_SHIFT);
+}
+
+static inline uint32_t hst_ring_depth(uint64_t fields)
+{
+    return fields >> HST_RING_DEPTH_SHIFT & HST_RING_DEPTH_UNKNOWN;
+}
+
 /* A position in a ring: spans written in the upper half, slots in the lower. Each half wraps. */
 struct hst_ring_cursor {
     uint64_t position;
@@ -191,8 +204,10 @@ struct hst_thread_slot {
     uint64_t name[2];
     uint32_t has_details; /* Set before the ring takes its first record of more than two slots. */
     _Alignas(HST_ALIGNMENT) struct hst_ring_cursor cursors[2]; /* See (6). */
-    uint32_t ring_drained; /* How far the flusher has read, for a writer that would rather wait. */
-    struct hst_open_frame stack[HST_STACK_DEPTH];
+    /* The flusher's: how far it has read and when, and when it expects to read again. */
+    uint32_t ring_drained;
+    uint64_t ring_drained_at, ring_due;
+    _Alignas(HST_ALIGNMENT) struct hst_open_frame stack[HST_STACK_DEPTH];
     uint32_t counter_pages[HST_PAGES]; /* Of 64-bit cells. */
     uint32_t op_pages[HST_PAGES];      /* Of struct hst_op_offsets. */
 };
@@ -285,6 +300,7 @@ struct hst_segment_header {
     uint32_t threads[HST_THREAD_SLOTS];
 };
 
+_Static_assert(HST_BUCKETS <= 1 << HST_LATEST_BITS, "a bucket's number must fit below the count");
 _Static_assert(HST_TALLIES <= HST_TALLIES_MAX, "the tallies must fit the segment");
 
 static inline uint64_t hst_bits_of(double value)

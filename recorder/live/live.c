@@ -50,6 +50,7 @@ void hst_live_switch(struct hst_segment *segment, const struct hst_config *confi
     if (segment) {
         HST_SET(hst_live.last_series_number, HST_TALLIES_MAX);
         HST_SET(hst_live.wants_period_end, false);
+        HST_SET(hst_live.reads_rings, segment->header->facts.keeps_all_spans);
         HST_INCREASE(hst_live.run_count, 1);
     }
     hst_registry_switch();

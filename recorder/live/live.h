@@ -28,6 +28,7 @@ struct hst_live {
 
     uint32_t wake_word;
     bool wants_period_end;
+    bool reads_rings; /* Where only incidents keep the trace, the flusher mostly does not. */
 };
 
 extern struct hst_live hst_live HST_HIDDEN;

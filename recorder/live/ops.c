@@ -120,7 +120,7 @@ static struct hst_bank_call *fastest_kept(struct hst_bank *bank)
 
 static void update_extremes(struct hst_bank *bank, const struct hst_call *call, uint64_t slow_ns)
 {
-    if (!HST_GET(bank->count) || call->duration < HST_GET(bank->min))
+    if (!HST_GET(bank->calls) || call->duration < HST_GET(bank->min))
         HST_SET(bank->min, call->duration);
     struct hst_bank_call *kept = fastest_kept(bank);
     if (call->duration >= HST_GET(kept->rank)) {
@@ -131,7 +131,8 @@ static void update_extremes(struct hst_bank *bank, const struct hst_call *call, 
         HST_RELEASE(kept->rank, call->duration + 1);
     }
     uint64_t rank = HST_GET(fastest_kept(bank)->rank);
-    HST_SET(bank->notable, HST_MIN(HST_MIN(rank, slow_ns), HST_EXACT_NS));
+    uint64_t ordinary = HST_GET(bank->noted_sum) > INT64_MAX ? 0 : HST_ORDINARY_NS;
+    HST_SET(bank->notable, HST_MIN(HST_MIN(rank, slow_ns), ordinary));
 }
 
 bool hst_op_file(const struct hst_call *given)
@@ -150,15 +151,16 @@ bool hst_op_file(const struct hst_call *given)
 
     struct hst_bank *bank = enter(banks, call.duration + 1);
     uint64_t sum = hst_add_unsigned(HST_GET(bank->sum), call.duration);
+    uint64_t calls = HST_GET(bank->calls);
     HST_SET(bank->noted_sum, sum);
     HST_IN_ORDER();
-    if (!add_to_bucket(thread, bank, hst_bucket_of(call.duration))) {
+    if (calls && !add_to_bucket(thread, bank, calls & HST_LATEST_MASK)) {
         HST_RELEASE(bank->mark, 0);
         return false;
     }
     HST_IN_ORDER();
     update_extremes(bank, &call, slow_ns);
-    hst_bank_count_and_leave(bank, sum);
+    hst_bank_count_and_leave(bank, calls, sum, call.duration);
 
     if (call.duration > slow_ns)
         hst_raise_incident(thread, &entry->last_incident,

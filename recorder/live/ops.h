@@ -30,8 +30,10 @@ static inline enum hst_outcome hst_known_outcome(enum hst_outcome outcome)
 static inline struct hst_op_banks *hst_known_banks(const struct hst_thread *thread, uint32_t op,
                                                    enum hst_outcome outcome)
 {
+    /* It is ops[op].outcomes[outcome], for which compilers take four more instructions. */
+    enum { WAY_WORDS = sizeof(struct hst_op_way) / sizeof(void *) };
     return HST_LIKELY(hst_thread_knows(thread, HST_OP, op) && (unsigned)outcome < HST_OUTCOMES)
-               ? HST_GET(thread->ops[op].outcomes[outcome])
+               ? HST_GET(((struct hst_op_banks **)thread->ops)[op * WAY_WORDS + outcome])
                : NULL;
 }
 
@@ -48,53 +50,48 @@ static inline struct hst_bank *hst_bank_enter(struct hst_op_banks *banks, uint64
     return NULL;
 }
 
-static inline void hst_bank_count_and_leave(struct hst_bank *bank, uint64_t sum)
+/* `calls` is what the bank had before this one. */
+static inline void hst_bank_count_and_leave(struct hst_bank *bank, uint64_t calls, uint64_t sum,
+                                            uint64_t duration)
 {
     HST_IN_ORDER();
     HST_SET(bank->sum, sum);
-    HST_RELEASE(bank->count, HST_GET(bank->count) + 1);
+    HST_RELEASE(bank->calls, (calls | HST_LATEST_MASK) + 1 + hst_bucket_of(duration));
     HST_RELEASE(bank->mark, 0);
 }
 
-/* Durations below this are exact in a double. */
-#define HST_EXACT_NS (UINT64_C(1) << 53)
-
-/*
- * hst_bucket_of, for such a duration: a double's exponent and first bits are its bucket. The
- * instruction that finds the highest bit on any x86-64 is slow on AMD's.
- */
-static inline uint32_t hst_bucket_of_exact(uint64_t duration)
-{
-    enum { FRACTION_BITS = 52, FIRST_EXPONENT = 1023 + HST_OCTAVE_BITS - 1 };
-    uint64_t bits = hst_bits_of((double)(int64_t)duration) >> (FRACTION_BITS - HST_OCTAVE_BITS);
-    return (uint32_t)(duration < HST_OCTAVE_BUCKETS ? duration
-                                                    : bits - (FIRST_EXPONENT << HST_OCTAVE_BITS));
-}
+/* While a bank's sum is below 2^63, calls below this fill a bucket before the sum can wrap. */
+#define HST_ORDINARY_NS (UINT64_C(1) << 32)
 
 /* False, with nothing changed, unless the call is an ordinary one. Then use hst_op_file. */
-static HST_INLINE bool hst_op_file_quickly(const struct hst_thread *thread, uint32_t op,
-                                           enum hst_outcome outcome, uint64_t duration)
+static HST_INLINE bool hst_banks_file_quickly(const struct hst_thread *thread,
+                                              struct hst_op_banks *banks, uint64_t duration)
 {
-    struct hst_op_banks *banks = hst_known_banks(thread, op, outcome);
-    struct hst_bank *bank = banks ? hst_bank_enter(banks, duration + 1) : NULL;
+    struct hst_bank *bank = hst_bank_enter(banks, duration + 1);
     if (!HST_LIKELY(bank))
         return false;
-    /* An empty bank finds every duration notable, and none that is too large is below it. */
-    uint64_t sum;
-    if (HST_LIKELY(duration < HST_GET(bank->notable) && duration >= HST_GET(bank->min) &&
-                   !__builtin_add_overflow(HST_GET(bank->sum), duration, &sum))) {
-        uint32_t bucket = hst_bucket_of_exact(duration);
-        uint32_t octave = HST_GET(bank->octaves[bucket >> HST_OCTAVE_BITS]);
-        uint16_t *cell = (uint16_t *)(thread->base + octave) + bucket % HST_OCTAVE_BUCKETS;
-        uint16_t count = HST_GET(*cell);
-        if (HST_LIKELY(octave && count != HST_BUCKET_FULL)) {
+    /* An empty bank finds all notable. Loads are plain: nobody else stores to an active bank. */
+    if (HST_LIKELY(duration < bank->notable && duration >= bank->min)) {
+        uint64_t calls = bank->calls;
+        size_t octave = bank->octaves[(calls & HST_LATEST_MASK) >> HST_OCTAVE_BITS];
+        uint16_t *cell = (uint16_t *)(thread->base + octave) + calls % HST_OCTAVE_BUCKETS;
+        uint16_t count;
+        if (HST_LIKELY(octave && !__builtin_add_overflow(*cell, (uint16_t)1, &count))) {
+            uint64_t sum = bank->sum + duration;
             HST_SET(bank->noted_sum, sum);
             HST_IN_ORDER();
-            HST_SET(*cell, (uint16_t)(count + 1));
-            hst_bank_count_and_leave(bank, sum);
+            HST_SET(*cell, count);
+            hst_bank_count_and_leave(bank, calls, sum, duration);
             return true;
         }
     }
     HST_RELEASE(bank->mark, 0);
     return false;
+}
+
+static HST_INLINE bool hst_op_file_quickly(const struct hst_thread *thread, uint32_t op,
+                                           enum hst_outcome outcome, uint64_t duration)
+{
+    struct hst_op_banks *banks = hst_known_banks(thread, op, outcome);
+    return HST_LIKELY(banks) && hst_banks_file_quickly(thread, banks, duration);
 }

@@ -1,6 +1,7 @@
 #include "recorder/live/thread.h"
 
 #include "recorder/base/proc.h"
+#include "recorder/live/clock.h"
 #include "recorder/live/registry.h"
 
 #include <errno.h>
@@ -222,7 +223,30 @@ void hst_thread_start_tracing(struct hst_thread *thread)
                     hst_segment_allocate_optional(thread->segment, slots * sizeof(*thread->ring)));
     thread->ring = slot->ring ? hst_segment_at(thread->segment, slot->ring) : NULL;
     thread->ring_mask = slots ? slots - 1 : 0;
+    thread->part_mask = thread->ring ? thread->ring_mask / HST_RING_PARTS : 0;
+    thread->clock_multiplier = hst_clock_multiplier;
     thread->has_traced = true;
+}
+
+void hst_ring_advance(const struct hst_thread *thread, uint32_t end, uint64_t spans)
+{
+    struct hst_thread_slot *slot = thread->slot;
+    uint64_t head = slot->ring_head;
+    HST_RELEASE(slot->ring_head, ((head >> 32) + spans) << 32 | end);
+    bool has_filled_part = ((uint32_t)head ^ end) > thread->part_mask;
+    if (has_filled_part && HST_GET(hst_live.reads_rings) &&
+        end - HST_GET(slot->ring_drained) >= hst_ring_parts(thread->ring_mask + 1, HST_RING_URGENT))
+        hst_wake_flusher();
+}
+
+void hst_ring_append(const struct hst_thread *thread, struct hst_ring_slot slot,
+                     struct hst_ring_slot extension, uint64_t spans)
+{
+    uint32_t end = (uint32_t)thread->slot->ring_head;
+    hst_ring_put(&thread->ring[end++ & thread->ring_mask], slot);
+    if (slot.second & HST_RING_EXTENDED)
+        hst_ring_put(&thread->ring[end++ & thread->ring_mask], extension);
+    hst_ring_advance(thread, end, spans);
 }
 
 uint32_t hst_thread_allocate(const struct hst_thread *thread, size_t size)

@@ -12,21 +12,37 @@
 
 #include "recorder/live/live.h"
 
+/*
+ * In sixteenths of a ring. The flusher leaves less than LEAST there, which would make a small
+ * block, and plans to come back when PLANNED are full. So a writer makes the system call that wakes
+ * it only in a burst, past URGENT. Blocks are committed once they hold UNSAVED, before the ring
+ * overwrites what a recovery would need.
+ */
+enum { HST_RING_PARTS = 16 };
+enum { HST_RING_LEAST = 1, HST_RING_PLANNED = 4, HST_RING_URGENT = 6, HST_RING_UNSAVED = 7 };
+
+static inline uint32_t hst_ring_parts(uint32_t ring_slots, uint32_t parts)
+{
+    return ring_slots / HST_RING_PARTS * parts;
+}
+
 struct hst_op_way {
     struct hst_op_banks *outcomes[HST_OUTCOMES]; /* NULL while each call needs a closer look. */
     struct hst_op_offsets *offsets;              /* NULL until the thread first uses the op. */
+    void *padding[2];                            /* One instruction then finds an outcome. */
 };
 
 struct hst_thread {
     struct hst_private_thread known; /* Its limits, and its table of counters. */
-    uint32_t ring_mask;
+    uint32_t ring_mask, part_mask;   /* The slots of its ring, and of a part of that, less 1. */
     struct hst_live_gauge **gauges;
     struct hst_op_way *ops;
     char *base; /* Of the segment. */
     struct hst_thread_slot *slot;
     struct hst_ring_slot *ring; /* NULL if it has none. */
     uint64_t run_start;
-    bool has_traced; /* It has a ring, or will do without. */
+    bool has_traced;           /* It has a ring, or will do without. */
+    uint64_t clock_multiplier; /* 0 until it has traced. */
     uint32_t async_cursor;
     uint64_t stalled_at; /* Plus 1: where the flusher was when this thread last waited for it. */
 
@@ -59,8 +75,7 @@ void hst_threads_reset_in_child(void);
 void hst_threads_forget(enum hst_series_type type, uint32_t index);
 void hst_threads_slow_down(uint32_t op_index);
 
-/* For the flusher: a thread is often named just after its first call, so new ones are read again.
- */
+/* For the flusher. A thread is often named just after its first call, so new ones are reread. */
 void hst_threads_refresh_names(void);
 
 static inline bool hst_thread_knows(const struct hst_thread *thread, enum hst_series_type type,
@@ -69,23 +84,15 @@ static inline bool hst_thread_knows(const struct hst_thread *thread, enum hst_se
     return index < HST_GET(thread->known.limits[type]);
 }
 
-/* Appends one slot, and an extension if `second` says so. `spans` is 1 for a span, else 0. */
-static HST_INLINE void hst_ring_append(const struct hst_thread *thread, struct hst_ring_slot slot,
-                                       struct hst_ring_slot extension, uint64_t spans)
+static inline void hst_ring_put(struct hst_ring_slot *place, struct hst_ring_slot slot)
 {
-    uint64_t head = thread->slot->ring_head;
-    uint32_t mask = thread->ring_mask;
-    uint32_t at = (uint32_t)head;
-    uint32_t end = at + 1;
     /* Released, so that a reader who sees a slot overwritten also sees the head that says so. */
-    HST_RELEASE(thread->ring[at & mask].first, slot.first);
-    HST_RELEASE(thread->ring[at & mask].second, slot.second);
-    if (slot.second & HST_RING_EXTENDED) {
-        HST_RELEASE(thread->ring[end & mask].first, extension.first);
-        HST_RELEASE(thread->ring[end & mask].second, extension.second);
-        end++;
-    }
-    HST_RELEASE(thread->slot->ring_head, ((head >> 32) + spans) << 32 | end);
-    if (!HST_LIKELY((at ^ end) <= mask / 8))
-        hst_wake_flusher(); /* Another eighth of the ring is full. */
+    HST_RELEASE(place->first, slot.first);
+    HST_RELEASE(place->second, slot.second);
 }
+
+/* Appends one slot, and an extension if `second` says so. `spans` is 1 for a span, else 0. */
+void hst_ring_append(const struct hst_thread *thread, struct hst_ring_slot slot,
+                     struct hst_ring_slot extension, uint64_t spans);
+/* Moves the head up to `end`, and wakes the flusher if that is urgent. */
+void hst_ring_advance(const struct hst_thread *thread, uint32_t end, uint64_t spans);

@@ -75,10 +75,18 @@ int hst_histogram_add_buckets(struct hst_histogram *histogram, const uint64_t *c
                               int64_t max)
 {
     int rc = cover(histogram, min, max);
+    if (rc < 0)
+        return rc;
+    uint32_t first = hst_bucket_of((uint64_t)min);
     uint32_t last = hst_bucket_of((uint64_t)max);
-    for (uint32_t bucket = hst_bucket_of((uint64_t)min); rc == 0 && bucket <= last; bucket++)
-        add_to_bucket(histogram, bucket, counts[bucket]);
-    return rc;
+    uint64_t *cell = &histogram->buckets[first - histogram->first];
+    hst_int128 added = 0;
+    for (uint32_t bucket = first; bucket <= last; bucket++, cell++) {
+        *cell = hst_add_unsigned(*cell, counts[bucket]);
+        added += counts[bucket];
+    }
+    histogram->count += added;
+    return 0;
 }
 
 /*

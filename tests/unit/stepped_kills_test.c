@@ -15,6 +15,7 @@
 
 struct figures {
     int64_t added, calls, total_ns, spans, traced;
+    int64_t buckets; /* The sum of the calls' bucket numbers. */
 };
 
 struct stored {
@@ -35,6 +36,18 @@ static struct hst_harvest own;
 
 enum { COUNTER = HST_TALLIES_MAX + 1, TIMED, SPANNED }; /* Numbered as they are first got. */
 
+static int64_t sum_of_buckets(const struct hst_op_row *row)
+{
+    struct hst_histogram histogram = {0};
+    if (hst_histogram_merge_blob(&histogram, row->histogram, row->histogram_size) < 0)
+        return -1;
+    int64_t sum = 0;
+    for (uint32_t bucket = histogram.first; bucket < histogram.end; bucket++)
+        sum += bucket * (int64_t)histogram.buckets[bucket - histogram.first];
+    hst_histogram_free(&histogram);
+    return sum;
+}
+
 static void add_snapshot(struct figures *figures, const struct hst_snapshot *snapshot)
 {
     hst_array_each (row, &snapshot->counters) {
@@ -44,6 +57,7 @@ static void add_snapshot(struct figures *figures, const struct hst_snapshot *sna
     hst_array_each (row, &snapshot->ops) {
         *(row->series == TIMED ? &figures->calls : &figures->spans) += row->calls;
         figures->total_ns += row->series == TIMED ? row->total_ns : 0;
+        figures->buckets += row->series == TIMED && row->count ? sum_of_buckets(row) : 0;
     }
     hst_array_each (block, &snapshot->blocks)
         figures->traced += block->events;
@@ -60,9 +74,12 @@ static void start_stepping(void)
 static void announce(struct figures more)
 {
     const struct figures *made = &shared->made[shared->calls & 1];
-    shared->made[~shared->calls & 1] = (struct figures){
-        made->added + more.added, made->calls + more.calls, made->total_ns + more.total_ns,
-        made->spans + more.spans, made->traced + more.spans};
+    shared->made[~shared->calls & 1] = (struct figures){made->added + more.added,
+                                                        made->calls + more.calls,
+                                                        made->total_ns + more.total_ns,
+                                                        made->spans + more.spans,
+                                                        made->traced + more.spans + more.traced,
+                                                        made->buckets + more.buckets};
 }
 
 #define MAKE(call, ...)                                                                            \
@@ -77,7 +94,8 @@ static void announce(struct figures more)
 
 static void record(int64_t ns, bool is_careful)
 {
-    MAKE(hst_op_record(timed, (uint64_t)ns, HST_OK), .calls = 1, .total_ns = ns);
+    MAKE(hst_op_record(timed, (uint64_t)ns, HST_OK), .calls = 1, .total_ns = ns,
+         .buckets = hst_bucket_of((uint64_t)ns));
 }
 
 static void make_calls(bool is_careful)
@@ -89,6 +107,19 @@ static void make_calls(bool is_careful)
     MAKE(hst_counter_add(counter, 7), .added = 7);
     for (int i = 0; i < 2; i++)
         MAKE(hst_end(hst_begin_id(spanned, 1), HST_OK), .spans = 1);
+}
+
+/* Stepped spans are slow, and take the quick way only once the op has seen slower ones. */
+static void make_ordinary_spans(void)
+{
+    bool is_careful = false;
+    for (int i = 0; i <= HST_SLOWEST_KEPT; i++)
+        MAKE(hst_op_record(spanned, i ? (uint64_t)HST_HOUR : 0, HST_OK), .spans = 1, .traced = -1);
+    is_careful = true;
+    for (int i = 0; i < 4; i++) { /* They start at each place in a part of the ring. */
+        MAKE(hst_end(hst_begin(spanned), HST_OK), .spans = 1);
+        MAKE(hst_end(hst_begin_id(spanned, 1), HST_OK), .spans = 1);
+    }
 }
 
 /* Calls go on between the steps, as on other threads. */
@@ -120,11 +151,12 @@ static void record_every_kind_of_call(void)
     make_calls(true);
     for (int i = 0; i < HST_BUCKET_FULL - 1; i++)
         record(100, false);
-    for (int i = 0; i < 3; i++) /* The bucket fills, and is carried. */
-        record(100, true);
+    for (int i = 0; i < 3; i++) /* The bucket fills, and a call of another length carries it. */
+        record(i < 2 ? 100 : 200, true);
     for (int i = 0; i < 200; i++) /* The ring wraps. */
         make_calls(false);
     make_calls(true);
+    make_ordinary_spans();
 }
 
 static void end_periods(void)
@@ -177,9 +209,11 @@ static void check_as_if_dead(struct hst_view view)
     const struct figures *wanted = got.calls == before->calls ? before : after;
     assert_int_equal(got.calls, wanted->calls);
     assert_int_equal(got.total_ns, wanted->total_ns);
+    assert_int_equal(got.buckets, wanted->buckets);
     assert_true(got.added == before->added || got.added == after->added);
     assert_in_range(got.spans, before->spans, after->spans);
-    assert_in_range(got.traced, before->traced, got.spans);
+    assert_in_range(got.traced, before->traced, after->traced);
+    assert_true(got.traced - before->traced <= got.spans - before->spans);
 }
 
 struct stepping {
