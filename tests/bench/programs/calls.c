@@ -1,9 +1,10 @@
 /*
- * usage: calls_bench PAIR THREADS ROUNDS CALLS
+ * usage: calls_bench OURS BASELINE THREADS ROUNDS CALLS
  *
- * Times one of our calls and its baseline in turns. Prints, for each round, the CPU nanoseconds a
+ * Times two of the loops below in turns. Prints, for each round, the CPU nanoseconds a
  * call of each, and last the sum of one pass over the durations that are recorded.
  */
+#include "recorder/live/clock.h"
 #include "tests/bench/empty_call.h"
 #include "tests/bench/workload.h"
 
@@ -12,10 +13,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { DURATIONS = 4096, THREADS_MAX = 2 };
+enum { DURATIONS = 4096, THREADS_MAX = 256, OPS = 256 };
 
 static hst_counter *counter;
-static hst_op *op;
+static hst_op *ops[OPS];
 static uint64_t durations[DURATIONS];
 static struct {
     _Alignas(128) _Atomic uint64_t count;
@@ -29,6 +30,14 @@ static void add_to_counter(long calls)
         hst_counter_add(handle, 1);
 }
 
+/* As a binding for another language does, with no help from the header. */
+static void add_by_call(long calls)
+{
+    hst_counter *handle = counter;
+    for (long i = 0; i < calls; i++)
+        (hst_counter_add)(handle, 1);
+}
+
 static void add_atomically(long calls)
 {
     for (long i = 0; i < calls; i++)
@@ -37,9 +46,16 @@ static void add_atomically(long calls)
 
 static void record_in_op(long calls)
 {
-    hst_op *handle = op;
+    hst_op *handle = ops[0];
     for (long i = 0; i < calls; i++)
         hst_op_record(handle, durations[i % DURATIONS], HST_OK);
+}
+
+/* Each pass over the durations starts one op later, so that every op gets all of them. */
+static void record_in_turns(long calls)
+{
+    for (unsigned long i = 0; i < (unsigned long)calls; i++)
+        hst_op_record(ops[(i + i / DURATIONS) % OPS], durations[i % DURATIONS], HST_OK);
 }
 
 static void record_atomically(long calls)
@@ -60,9 +76,23 @@ static void record_atomically(long calls)
 
 static void make_spans(long calls)
 {
-    hst_op *handle = op;
+    hst_op *handle = ops[0];
     for (long i = 0; i < calls; i++)
         hst_end(hst_begin(handle), HST_OK);
+}
+
+static void make_spans_in_turns(long calls)
+{
+    for (unsigned long i = 0; i < (unsigned long)calls; i++)
+        hst_end(hst_begin(ops[i % OPS]), HST_OK);
+}
+
+static void read_counter_twice(long calls)
+{
+    for (long i = 0; i < calls; i++) {
+        hst_ticks();
+        hst_ticks();
+    }
 }
 
 static void read_clock_twice(long calls)
@@ -81,17 +111,25 @@ static void call_nothing(long calls)
         empty_call();
 }
 
-static const struct pair {
+static const struct loop {
     const char *name;
-    void (*loops[2])(long calls);
-} pairs[] = {
-    {"counter", {add_to_counter, add_atomically}},
-    {"record", {record_in_op, record_atomically}},
-    {"span", {make_spans, read_clock_twice}},
-    {"off", {make_spans, call_nothing}},
+    void (*run)(long calls);
+} loops[] = {
+    {"counter", add_to_counter},
+    {"counter-call", add_by_call},
+    {"record", record_in_op},
+    {"record-turns", record_in_turns},
+    {"span", make_spans},
+    {"span-turns", make_spans_in_turns},
+    {"off", make_spans},
+    {"atomic-add", add_atomically},
+    {"atomic-record", record_atomically},
+    {"counter-reads", read_counter_twice},
+    {"clock-reads", read_clock_twice},
+    {"empty", call_nothing},
 };
 
-static const struct pair *pair;
+static const struct loop *sides[2];
 static long threads, rounds, calls_a_round;
 static pthread_barrier_t barrier;
 static _Atomic int64_t spent_ns[2];
@@ -102,6 +140,7 @@ static void take_own_cpu(long number)
     cpu_set_t allowed;
     if (threads == 1 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
         return;
+    number %= CPU_COUNT(&allowed);
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &allowed) && number-- != 0)
             CPU_CLR(cpu, &allowed);
@@ -115,7 +154,7 @@ static void *run_rounds(void *number)
         for (int side = 0; side < 2; side++) {
             pthread_barrier_wait(&barrier);
             int64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-            pair->loops[side](calls_a_round);
+            sides[side]->run(calls_a_round);
             spent_ns[side] += read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         }
         pthread_barrier_wait(&barrier);
@@ -129,22 +168,24 @@ static void *run_rounds(void *number)
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc == 5 && i < sizeof(pairs) / sizeof(*pairs); i++)
-        if (strcmp(argv[1], pairs[i].name) == 0)
-            pair = &pairs[i];
-    if (!pair || (threads = strtol(argv[2], NULL, 10)) < 1 || threads > THREADS_MAX)
+    for (size_t i = 0; argc == 6 && i < sizeof(loops) / sizeof(*loops); i++)
+        for (int side = 0; side < 2; side++)
+            if (strcmp(argv[1 + side], loops[i].name) == 0)
+                sides[side] = &loops[i];
+    if (!sides[0] || !sides[1] || (threads = strtol(argv[3], NULL, 10)) < 1 ||
+        threads > THREADS_MAX)
         return 2;
-    rounds = strtol(argv[3], NULL, 10);
-    calls_a_round = strtol(argv[4], NULL, 10);
+    rounds = strtol(argv[4], NULL, 10);
+    calls_a_round = strtol(argv[5], NULL, 10);
     unsigned short random[3] = {1, 2, 3};
     uint64_t sum = 0;
     for (int i = 0; i < DURATIONS; i++)
         sum += durations[i] = lognormal(random, 50000);
 
     counter = hst_counter_get("bench.counter", NULL);
-    op = hst_op_get("bench.op", NULL);
+    get_numbered_handles(NULL, 0, ops, OPS);
     must(hst_start(NULL));
-    if (strcmp(pair->name, "off") == 0)
+    if (strcmp(sides[0]->name, "off") == 0)
         must(hst_stop());
 
     pthread_t ids[THREADS_MAX];
