@@ -92,6 +92,9 @@ static bool configure(struct hst_http *http)
     static struct curl_slist headers = {"Expect:", &content_type};
     const struct hst_address *address = http->address;
     bool has_account = address->user || address->password;
+    /* Else the system's folder of certificates is trusted too. Some builds have no such option. */
+    if (address->ca_file)
+        (void)SET(CAPATH, NULL);
     return SET(PROXY, "") && SET(FOLLOWLOCATION, 0L) && SET(SSL_VERIFYPEER, 1L) &&
            SET(SSL_VERIFYHOST, 2L) && (!address->ca_file || SET(CAINFO, address->ca_file)) &&
            (!has_account || (SET(USERNAME, address->user ?: "default") &&

@@ -9,8 +9,22 @@ static const char settings[] =
     "default_format=TabSeparated&insert_distributed_sync=1&skip_unavailable_shards=0"
     "&distributed_group_by_no_merge=0&read_overflow_mode=throw&group_by_overflow_mode=throw"
     "&sort_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw"
-    "&set_overflow_mode=throw&join_overflow_mode=throw&distinct_overflow_mode=throw"
+    "&set_overflow_mode=throw&join_overflow_mode=throw&distinct_overflow_mode=throw&extremes=0"
     "&max_query_size=16777216&max_ast_elements=1000000&max_expanded_ast_elements=10000000";
+
+/* The same for later settings, which a server refuses if it does not know them. */
+static const struct {
+    const char *name, *value;
+} later_settings[] = {
+    {"wait_for_async_insert", "1"},     /* Else rows are acknowledged before they are stored. */
+    {"prefer_global_in_and_join", "0"}, /* Else one shard's tables choose the rows of all. */
+    {"limit", "0"},
+    {"read_overflow_mode_leaf", "throw"},
+    {"timeout_overflow_mode_leaf", "throw"},
+    {"use_query_cache", "0"},
+    {"prefer_column_name_to_alias", "0"},
+    {"aggregate_functions_null_for_empty", "0"},
+};
 
 struct answer {
     hst_row_visitor *visit;
@@ -30,6 +44,7 @@ int hst_server_open(const char *url, struct hst_server **out, struct hst_error *
         hst_server_close(server);
         return rc;
     }
+    server->settings = settings;
     hst_sql_define(&server->sql, "database", server->address.database);
     hst_sql_define(&server->sql, "here", "`{database}`.$");
     hst_sql_define(&server->sql, "all", "{here:$}");
@@ -141,12 +156,15 @@ static int explain(const char *complaint, long status, struct hst_error *err)
 static int exchange(struct hst_server *server, const struct hst_buffer *statement,
                     struct answer *answer, struct hst_error *err)
 {
-    struct hst_http_request request = {settings, statement->data, statement->size, receive, answer};
+    struct hst_http_request request = {server->settings, statement->data, statement->size, receive,
+                                       answer};
     long status = 0;
     int rc = statement->failed ? hst_fail_memory(err)
                                : hst_http_post(server->http, &request, &status, err);
     if (answer->rc == HST_ENOMEM)
         rc = hst_fail_memory(err);
+    else if (answer->text.size >= LINE_BYTES_MAX)
+        rc = hst_fail(err, HST_EFORMAT, "the answer has a row that passes the limit of 64 MiB");
     else if (answer->rc < 0)
         rc = hst_fail(err, HST_EFORMAT, "the answer has a row that makes no sense");
     else if (answer->text.size || (status && status != HTTP_OK))
@@ -169,4 +187,31 @@ int hst_server_send(struct hst_server *server, const struct hst_buffer *statemen
                     struct hst_error *err)
 {
     return exchange(server, statement, &(struct answer){0}, err);
+}
+
+static int take_known_settings(struct hst_fields *row, void *context)
+{
+    struct hst_server *server = context;
+    const char *chosen = settings;
+    for (size_t i = 0; chosen && i < HST_LENGTH(later_settings); i++)
+        if (hst_field_integer(row))
+            chosen = hst_arena_printf(&server->arena, "%s&%s=%s", chosen, later_settings[i].name,
+                                      later_settings[i].value);
+    server->settings = chosen ?: settings;
+    return chosen ? 0 : HST_ENOMEM;
+}
+
+/* The answer is one row, so that a profile's `limit` cannot cut it. */
+int hst_server_agree_settings(struct hst_server *server, struct hst_error *err)
+{
+    struct hst_buffer statement = {0};
+    for (size_t i = 0; i < HST_LENGTH(later_settings); i++)
+        hst_buffer_printf(&statement, "%s countIf(name = '%s')", i ? "," : "SELECT",
+                          later_settings[i].name);
+    hst_buffer_add_text(&statement, HST_ROW_END " FROM system.settings");
+    server->settings = settings;
+    int rc =
+        exchange(server, &statement, &(struct answer){take_known_settings, .context = server}, err);
+    hst_buffer_free(&statement);
+    return rc;
 }

@@ -19,6 +19,7 @@
 struct hst_server {
     struct hst_address address;
     struct hst_http *http;
+    const char *settings; /* That go with each statement. */
     /*
      * {here:TABLE} is a table of the shard that runs the query, and {all:TABLE} that of all shards.
      * {halves:COLUMN} is its sum, for hst_field_sum.
@@ -33,6 +34,8 @@ typedef int hst_row_visitor(struct hst_fields *row, void *context);
 /* Does not connect yet. */
 int hst_server_open(const char *url, struct hst_server **out, struct hst_error *err);
 void hst_server_close(struct hst_server *server);
+/* Asks which settings the server has. (1) holds only after this. */
+int hst_server_agree_settings(struct hst_server *server, struct hst_error *err);
 
 /* `sql` is the server's own, or has it as its outer. If this fails, the rows seen are not all. */
 int hst_server_select(struct hst_server *server, const struct hst_sql *sql, const char *statement,

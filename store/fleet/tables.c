@@ -172,7 +172,7 @@ int hst_tables_find(struct hst_server *server, struct hst_error *err)
 {
     struct layout layout;
     int rc = read_layout(server, SELECT_LAYOUT("{here:layout}"), &layout, err);
-    if (rc < 0 || !*layout.cluster)
+    if (rc < 0 || (rc = hst_server_agree_settings(server, err)) < 0 || !*layout.cluster)
         return rc;
     int64_t shards = 0;
     if ((rc = count_shards(server, layout.cluster, &shards, err)) < 0)

@@ -34,7 +34,7 @@ USERS = """<yandex>
 <default><skip_unavailable_shards>1</skip_unavailable_shards><background_pool_size>2\
 </background_pool_size><connect_timeout_with_failover_ms>5000</connect_timeout_with_failover_ms>
 </default>
-<reading><readonly>2</readonly></reading>
+<reading><readonly>2</readonly><extremes>1</extremes></reading>
 </profiles>
 <quotas><default/></quotas>
 <users>

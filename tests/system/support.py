@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -68,6 +69,7 @@ class Case(unittest.TestCase):
     """Each test has a folder, a store path in it, and a live folder of its own."""
 
     maxDiff = None
+    caps = {}
 
     def setUp(self):
         self.folder = self.make_folder(None)
@@ -82,6 +84,14 @@ class Case(unittest.TestCase):
         self.addCleanup(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
+    def cap(self, mib, seconds):
+        """Limits the memory and CPU time of each program that is started from here on.
+
+        They are several times what is needed, and catch blow-ups. Sanitizers need more of both.
+        """
+        self.caps = ({resource.RLIMIT_CPU: 20 * seconds} if SANITIZER else
+                     {resource.RLIMIT_CPU: seconds, resource.RLIMIT_DATA: mib << 20})
+
     def start(self, *command, env=None, **options):
         """Starts a program with pipes on its streams. It is killed when the test ends."""
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -89,6 +99,8 @@ class Case(unittest.TestCase):
             [str(word) for word in command], env={**self.env, **(env or {})},
             **{"cwd": self.folder, "encoding": "utf-8", **streams, **options})
         self.addCleanup(end_process, process)
+        for kind, most in self.caps.items():
+            resource.prlimit(process.pid, kind, (most, most))
         return process
 
     def run_program(self, *command, status=0, stdin="", **options):

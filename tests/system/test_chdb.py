@@ -22,6 +22,7 @@ class CurrentEngine(FleetCase):
 
     def test_each_report_gives_what_the_files_give(self):
         self.assertGreaterEqual(int(self.server.sql("SELECT version()")[0][0].split(".")[0]), 25)
+        self.server.sql("SET limit = 1, prefer_column_name_to_alias = 1")  # As a profile might.
         for periods in (50, 160):
             stores = self.simulate(periods)
             self.hindstat("push", self.url, "-d", stores, "--retry-for", "0")

@@ -1,11 +1,13 @@
 """How the CLI treats a server's address, account and answers, against stand-ins on loopback."""
 
 import base64
+import re
 import shutil
 import ssl
 import unittest
 
 from fleets import FleetCase, Proxy, skip_without_libcurl
+from support import HINDSTAT, SOURCE
 
 setUpModule = skip_without_libcurl
 PASSWORD = {"HINDSTAT_CLICKHOUSE_PASSWORD": "hunter2"}
@@ -71,6 +73,45 @@ class Client(FleetCase):
             said = self.refusal("runs", "-d", proxy.url("db"), env=PASSWORD)
             self.assertIn(complaint, said)
             self.assertNotIn("\x1b", said)
+
+    def test_later_settings_are_sent_to_a_server_that_has_them(self):
+        def knowing(proxy, handler, body):
+            paths.append(handler.path)
+            if b"system.settings" not in body:
+                return empty_database(proxy, handler, body[:99])
+            return 200, b"".join(b"%d\t" % (name in known)
+                                 for name in re.findall(rb"name = '(\w+)'", body)) + b".\n"
+
+        paths, known = [], (b"wait_for_async_insert", b"prefer_global_in_and_join")
+        self.hindstat("push", Proxy(self, knowing).url("db"), "-d", self.simulate(1))
+        self.assertRegex(paths[-1], r"0&wait_for_async_insert=1&prefer_global_in_and_join=0$")
+
+    def test_an_endless_row_or_complaint_is_refused(self):
+        def endless(status):
+            def answer(_proxy, handler, _body):
+                handler.wfile.write(b"HTTP/1.1 %d X\r\nContent-Length: 9999999999\r\n\r\n" % status)
+                while True:
+                    handler.wfile.write(b"x" * 2**20)
+            return Proxy(self, answer).url("db")
+
+        self.cap(mib=512, seconds=10)
+        self.assertIn("limit of 64 MiB", self.refusal("runs", "-d", endless(200)))
+        self.assertIn("HTTP 500: xxx", self.refusal("runs", "-d", endless(500)))
+
+    @unittest.skipUnless(shutil.which("systemd-analyze"), "systemd is not installed")
+    def test_the_service_is_valid_and_its_command_pushes(self):
+        unit = (SOURCE / "examples" / "hindstat-push@.service").read_text()
+        (self.folder / "hindstat-push@.service").write_text(
+            unit.replace("ExecStart=hindstat", f"ExecStart={HINDSTAT}"))
+        said = self.run_program("systemd-analyze", "verify", "--man=no",
+                                self.folder / "hindstat-push@root.service").stderr
+        self.assertNotIn("hindstat", said)
+        # A shell expands $A and ${B} as systemd does, for values such as these.
+        url = Proxy(self, lambda *given: empty_database(*given[:2], given[2][:99])).url("db")
+        service = self.start("sh", "-c", "exec " + re.search("ExecStart=(.*)", unit)[1], env={
+            "PATH": f"{HINDSTAT.parent}:{self.env['PATH']}", "PUSH_URL": url,
+            "PUSH_OPTIONS": "--finest period", "HINDSTAT_DB": str(self.simulate(1))})
+        self.assertRegex(service.stderr.readline(), "^pushed")
 
     def test_a_push_retries_until_the_server_takes_it(self):
         def busy_at_first(proxy, handler, body):
