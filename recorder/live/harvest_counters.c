@@ -22,7 +22,7 @@ static const struct {
     [HST_LOST_PMU_SAMPLES] = LOST("pmu_samples", "PMU samples that were dropped"),
     [HST_LOST_PMU_THROTTLES] = LOST("pmu_throttles", "times that the kernel paused sampling"),
     [HST_LOST_PMU_THREADS] =
-        LOST("pmu_threads", "threads on which a PMU event could not be opened"),
+        LOST("pmu_threads", "threads or CPUs that a PMU event was not counted on"),
     [HST_LOST_CRASH_SAFETY] =
         LOST("crash_safety",
              "the live folder was full or unusable, so a kill would lose the last period"),

@@ -147,12 +147,13 @@ static void losses_and_throttles_are_counted(void **state)
     struct hst_sampler *sampler = *state;
     PUT(sampler, 0, PERF_RECORD_LOST, 1, 40, pid_and_tid, 1);
     PUT(sampler, 1, PERF_RECORD_LOST, 1, 2, pid_and_tid, 2);
+    PUT(sampler, 0, PERF_RECORD_LOST_SAMPLES, 100, pid_and_tid, 2);
     PUT(sampler, 1, PERF_RECORD_THROTTLE, 3, 1, 1, pid_and_tid, 3);
     PUT(sampler, 1, PERF_RECORD_UNTHROTTLE, 4, 1, 1, pid_and_tid, 4);
     PUT(sampler, 2, PERF_RECORD_SAMPLE, 0x10, pid_and_tid, 5, PERIOD,
         1000); /* Its chain is missing. */
     assert_rows(sampler, "");
-    assert_int_equal(sampler->lost, 43);
+    assert_int_equal(sampler->lost, 143);
     assert_int_equal(sampler->throttles, 1);
 }
 

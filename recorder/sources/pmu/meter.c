@@ -6,6 +6,8 @@
  *     and for its share of the time in which none of the thread's descriptors ran.
  * (3) The host may close a descriptor of ours, and get its number again for a file of its own. So
  *     each is checked before it is used.
+ * (4) A pinned event that finds no counter stops, and reads as the end of a file. Its enabled time
+ *     stops too, so no scaling would show the gap: it is counted as a loss.
  */
 #include "recorder/sources/pmu/meter.h"
 
@@ -78,8 +80,10 @@ static uint64_t advance(uint64_t *latest, uint64_t now)
 static bool read_into_part(struct hst_meter *meter, struct hst_descriptor *descriptor)
 {
     struct hst_reading now = {0};
-    if (!is_ours(descriptor) ||
-        read(descriptor->fd, &now, sizeof(now)) < (ssize_t)offsetof(struct hst_reading, lost))
+    ssize_t got = is_ours(descriptor) ? read(descriptor->fd, &now, sizeof(now)) : -1;
+    meter->evictions += got == 0 && !descriptor->was_evicted;
+    descriptor->was_evicted = got == 0;
+    if (got < (ssize_t)offsetof(struct hst_reading, lost))
         return false;
     struct hst_part *part = &meter->parts.items[descriptor->part];
     struct hst_reading *latest = &descriptor->latest;

@@ -19,6 +19,7 @@ struct hst_descriptor {
     uint32_t device, part;
     uint64_t id; /* The kernel's. */
     struct hst_reading latest;
+    bool was_evicted;
 };
 
 /* What is stored as one series: the whole, or the share of a CPU, a socket or a thread. */
@@ -37,6 +38,7 @@ struct hst_meter {
     bool is_split;
     bool can_wait; /* It needs a counter of the hardware's. */
     uint64_t waited_ns;
+    uint64_t evictions; /* Descriptors of a pinned event that lost their counter. */
 };
 
 /* Opens an event, and keeps the descriptor, for which there must be room. Returns 0 or an errno. */

@@ -71,6 +71,10 @@ void hst_pmu_take_losses(struct hst_pmu *pmu, struct hst_pmu_losses *out)
         .threads = pmu->missed_threads,
     };
     pmu->sampler.lost = pmu->sampler.throttles = pmu->missed_threads = 0;
+    hst_array_each (event, &pmu->events) {
+        out->threads += event->meter.evictions;
+        event->meter.evictions = 0;
+    }
 }
 
 static void start(struct hst_pmu *pmu)

@@ -189,6 +189,9 @@ static int take_record(void *context, const struct hst_event_ring *source,
         sampler->dropped_in_records += ((const struct lost_record *)record)->lost;
         hst_sampler_note_dropped(sampler, sampler->dropped_in_records);
         return 0;
+    case PERF_RECORD_LOST_SAMPLES: /* By the hardware, in precise sampling. */
+        sampler->lost += *(const uint64_t *)(header + 1);
+        return 0;
     case PERF_RECORD_THROTTLE:
         sampler->throttles++;
         return 0;
