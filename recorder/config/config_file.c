@@ -225,8 +225,13 @@ static int fail_parser(const struct reading *reading, const yaml_parser_t *parse
         return hst_fail(reading->err, HST_EINVAL, "%s: at byte %zu: %s; save it as UTF-8",
                         reading->path, parser->problem_offset, parser->problem);
     bool may_be_tab = strstr(parser->problem, "cannot start any token");
-    return hst_fail(reading->err, HST_EINVAL, "%s:%zu: not valid YAML: %s%s", reading->path,
-                    parser->problem_mark.line + 1, parser->problem,
+    /* The problem alone may say as little as "second occurrence", or lie at the file's end. */
+    char context[128] = "";
+    if (parser->context && !may_be_tab)
+        snprintf(context, sizeof(context), "%s on line %zu: ", parser->context,
+                 parser->context_mark.line + 1);
+    return hst_fail(reading->err, HST_EINVAL, "%s:%zu: not valid YAML: %s%s%s", reading->path,
+                    parser->problem_mark.line + 1, context, parser->problem,
                     may_be_tab ? " (indent with spaces, and quote a value that starts with @ or %)"
                                : "");
 }

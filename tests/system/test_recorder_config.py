@@ -116,6 +116,8 @@ class Errors(ConfigCase):
             ("pmu:\n  sample:\n  - cpu-clock\n  - cycles@0\n", 4, "the rate of 'cycles'"),
             ('node: "a\\0b"\n', 1, "NUL"),
             ("node: a\n\tperiod: 1s\n", 2, "not valid YAML"),
+            ("node: &a x\ndb: &a y\n", 2, "duplicate anchor", "on line 1"),
+            ("node: 'a\nperiod: 1s\n", 3, "quoted scalar on line 1"),
             ("node: a\ndb: %n.db\n", 2, "quote a value"),
             ("- period\n", 1, "key: value"),
             ("labels: &a [*a]\n", 1, "key: value"),
