@@ -105,8 +105,9 @@ static int start_program(struct watch *watch)
         wait_then_become_program(watch, gate[0]);
     }
     hst_raise_own_descriptor_limit();
-    int rc = hst_watch_start(&task->config, watch->child, NULL, basename(task->operands.items[0]),
-                             &task->err);
+    char name[NAME_MAX + 1];
+    hst_program_name(task->operands.items[0], name, sizeof(name));
+    int rc = hst_watch_start(&task->config, watch->child, NULL, name, &task->err);
     if (rc == 0)
         hst_say_troubles();
     if (rc == 0 && write(gate[1], "", 1) != 1)

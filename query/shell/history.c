@@ -3,6 +3,7 @@
 #include "query/output/destination.h"
 #include "query/shell/editor.h"
 #include "store/base/map.h"
+#include "store/base/text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -93,6 +94,9 @@ void hst_history_add(const char *entry)
         hst_buffer_add_char(&line, (char)(*entry == '\n' ? 'n' : *entry));
     }
     hst_buffer_add_char(&line, '\n');
+    hst_buffer_text(&line);
+    if (!line.failed)
+        hst_hide_passwords((char *)line.data);
     append(&line);
     hst_buffer_free(&line);
 }

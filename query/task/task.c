@@ -13,6 +13,7 @@ __attribute__((format(printf, 2, 0))) static void add_message(struct hst_buffer 
     char *text;
     if (vasprintf(&text, format, values) < 0)
         return;
+    hst_hide_passwords(text); /* A URL may have been given where a path or a name belongs. */
     hst_spell_safely(out, text);
     hst_buffer_add_char(out, '\n');
     free(text);

@@ -171,6 +171,11 @@ static int finish(struct hst_config *config, struct hst_error *err)
     if (!config->live_dir[0])
         hst_live_dir_default(config->live_dir);
 
+    /* It is not repeated, as it may hold a password. */
+    if (hst_starts_with(config->db + strcspn(config->db, ":/"), "://"))
+        return hst_fail(err, HST_EINVAL,
+                        "the store to record into is a local file, and no URL; `hindstat push` "
+                        "sends it to a server");
     int rc = add_rank(config, err);
     if (rc == 0)
         rc = expand_path(config->db, config->node, err);

@@ -41,8 +41,10 @@ static int describe_run(const struct hst_flusher *flusher, struct hst_segment_fa
     memcpy(facts->node, config->node, sizeof(facts->node));
     memcpy(facts->store_path, config->db, sizeof(facts->store_path));
     memcpy(facts->oom_file, flusher->cgroup.oom_file, sizeof(facts->oom_file));
-    hst_utf8_copy(facts->program, sizeof(facts->program),
-                  plan->program ? plan->program : program_invocation_short_name);
+    if (plan->program)
+        hst_utf8_copy(facts->program, sizeof(facts->program), plan->program);
+    else
+        hst_program_name(program_invocation_name, facts->program, sizeof(facts->program));
 
     struct hst_buffer labels = {0};
     hst_labels_add_json(&labels, &config->labels);

@@ -2,11 +2,14 @@
 
 #include "store/base/map.h"
 #include "store/base/numbers.h"
+#include "store/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -44,6 +47,17 @@ void hst_random_id(char id[HST_ID_LENGTH + 1])
         bits = hst_hash(seed, sizeof(seed));
     }
     snprintf(id, HST_ID_LENGTH + 1, "%016" PRIx64, bits);
+}
+
+/* A process that sets its title puts its arguments into argv[0], with spaces between them. */
+void hst_program_name(const char *command, char *name, size_t size)
+{
+    char path[PATH_MAX];
+    size_t length = strcspn(command, " \t\n");
+    if (command[length] && access(command, F_OK) == 0)
+        length = strlen(command);
+    snprintf(path, sizeof(path), "%.*s", (int)HST_MIN(length, sizeof(path)), command);
+    hst_utf8_copy(name, size, basename(path));
 }
 
 bool hst_read_small_file(const char *path, char *text, size_t size)

@@ -12,5 +12,8 @@ int64_t hst_monotonic_ns(void);
 void hst_sleep_ns(int64_t ns);
 void hst_random_id(char id[HST_ID_LENGTH + 1]);
 
+/* The file name of a command's program, in UTF-8, without any arguments that follow it. */
+void hst_program_name(const char *command, char *name, size_t size);
+
 /* Reads what fits of a small file, such as those in /proc, and adds a NUL. Allocates nothing. */
 bool hst_read_small_file(const char *path, char *text, size_t size);

@@ -127,6 +127,27 @@ char *hst_trim(char *text)
     return text;
 }
 
+/* A password may hold any mark, and a space too unless it begins like a port. */
+void hst_hide_passwords(char *text)
+{
+    for (char *url = text; (url = strstr(url, "://"));) {
+        url += strlen("://");
+        char *end = url + strcspn(url, " \n");
+        char *colon = url + strcspn(url, ":/ \n");
+        if (*colon == ':') {
+            char *password = colon + 1;
+            bool may_be_port = *url == '[' || (*password >= '0' && *password <= '9');
+            char *at_sign = memrchr(password, '@', strcspn(password, may_be_port ? " \n" : "\n"));
+            if (at_sign)
+                memset(password, '*', (size_t)(at_sign - password));
+        }
+        char *key = memmem(url, (size_t)(end - url), "password=", strlen("password="));
+        char *value = key ? key + strlen("password=") : end;
+        memset(value, '*', (size_t)(end - value));
+        url = end;
+    }
+}
+
 int hst_word_index(const char *const *words, const char *word)
 {
     for (int i = 0; words[i]; i++)

@@ -18,6 +18,8 @@ bool hst_starts_with(const char *text, const char *prefix);
 bool hst_ends_with(const char *text, const char *suffix);
 /* Cuts the white space off both ends, in place. */
 char *hst_trim(char *text);
+/* Overwrites with * what follows the user in scheme://user:password@, and password= in a URL. */
+void hst_hide_passwords(char *text);
 /* The place of `word` in a list that ends with NULL, or -1. */
 int hst_word_index(const char *const *words, const char *word);
 
