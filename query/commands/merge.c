@@ -7,6 +7,8 @@
 #include "query/stores/whole_runs.h"
 #include "store/base/text.h"
 #include "store/compact/compact.h"
+#include "store/file/paths.h"
+#include "store/file/permissions.h"
 
 #include <sys/stat.h>
 
@@ -96,6 +98,8 @@ static int open_target(struct job *job)
     struct hst_policy policy = {0};
     int rc = is_new ? hst_joint_policy(task, &policy) : 0;
     struct hst_writer_options writing = {.create = true, .max_bytes = policy.max_bytes};
+    if (rc == 0 && (rc = hst_check_writable_place(job->path, &task->err)) == 0)
+        hst_store_create_file(job->path, hst_joint_mode(task));
     if (rc == 0)
         rc = hst_open_to_change(task, job->path, &writing, &job->target);
     return rc < 0 || !is_new ? rc : hst_store_set_policy(job->target, &policy, &task->err);

@@ -3,6 +3,7 @@
 #include "query/stores/store_paths.h"
 #include "store/base/system.h"
 #include "store/base/text.h"
+#include "store/file/permissions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,20 +13,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static mode_t mode_of_new_file(void)
-{
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
-
 /* A file with no name leaves nothing behind at a Ctrl-C. It is named later, through /proc. */
-static int open_unnamed(const char *path)
+static int open_unnamed(const char *path, mode_t mode)
 {
     char folder[PATH_MAX];
     snprintf(folder, sizeof(folder), "%s", path);
     return access("/proc/self/fd", X_OK) == 0
-               ? open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)
+               ? open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
                : -1;
 }
 
@@ -36,20 +30,21 @@ static bool give_name(const struct hst_destination *destination)
     return linkat(AT_FDCWD, link, AT_FDCWD, destination->partial_path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-static FILE *open_partial(struct hst_destination *out, mode_t mode)
+static FILE *open_partial(struct hst_destination *out, bool replaces)
 {
+    mode_t mode = replaces ? 0600 : HST_FILE_MODE;
     char id[HST_ID_LENGTH + 1];
     hst_random_id(id);
     snprintf(out->partial_path, sizeof(out->partial_path), "%s.part-%.8s", out->path, id);
-    int fd = open_unnamed(out->path);
+    int fd = open_unnamed(out->path, mode);
     out->is_unnamed = fd >= 0;
     if (fd < 0)
-        fd = open(out->partial_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        fd = open(out->partial_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0) {
         out->partial_path[0] = '\0';
         return NULL;
     }
-    fchmod(fd, mode);
+    hst_take_over_permissions(fd, out->path, ACCESSPERMS);
     FILE *stream = fdopen(fd, "w");
     if (!stream) {
         close(fd);
@@ -73,8 +68,7 @@ int hst_destination_open(const char *path, struct hst_destination *out, struct h
         return hst_fail_errno(err, "cannot write %s", path);
 
     bool is_replaced = !exists || S_ISREG(status.st_mode);
-    out->stream =
-        is_replaced ? open_partial(out, exists ? status.st_mode & 0777 : mode_of_new_file()) : NULL;
+    out->stream = is_replaced ? open_partial(out, exists) : NULL;
     /* A pipe, a device, or a file in a folder that we may not write. */
     if (!out->stream && exists && (!is_replaced || errno == EACCES))
         out->stream = fopen(path, "we");

@@ -2,6 +2,7 @@
 #include "query/review/review.h"
 
 #include "query/output/destination.h"
+#include "store/file/permissions.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -44,7 +45,7 @@ static int write_tables(struct hst_review *review, const char *folder)
 
 int hst_write_review_folder(struct hst_review *review, const char *path)
 {
-    bool is_new = mkdir(path, 0777) == 0;
+    bool is_new = mkdir(path, HST_FOLDER_MODE) == 0;
     if (!is_new && errno != EEXIST)
         return hst_fail_errno(&review->task->err, "cannot make the folder %s", path);
     int rc = write_tables(review, path);

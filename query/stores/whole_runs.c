@@ -2,6 +2,10 @@
 
 #include "store/base/text.h"
 #include "store/compact/compact.h"
+#include "store/file/permissions.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 static bool some_run_has(const struct hst_task *task, const char *key)
 {
@@ -47,6 +51,18 @@ int hst_joint_policy(struct hst_task *task, struct hst_policy *out)
         }
     }
     return 0;
+}
+
+mode_t hst_joint_mode(const struct hst_task *task)
+{
+    mode_t mode = HST_FILE_MODE;
+    hst_array_each (path, &task->catalog.paths) {
+        struct stat status;
+        if (stat(*path, &status) == 0)
+            mode &= status.st_gid == getegid() ? status.st_mode
+                                               : hst_mode_for_another_group(status.st_mode);
+    }
+    return mode | S_IRUSR | S_IWUSR;
 }
 
 void hst_note_left_out(struct hst_task *task, const struct hst_stored_run *copy,

@@ -27,8 +27,8 @@ static bool is_private(int fd, uid_t owner)
 
 static int open_folder(int parent, const char *name, bool create, int flags)
 {
-    if (create)
-        mkdirat(parent, name, 0700);
+    if (create && mkdirat(parent, name, 0700) == 0) /* A umask of 0177 would shut us out. */
+        fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
 }
 

@@ -1,5 +1,7 @@
 #include "recorder/tracer/claim.h"
 
+#include "store/file/permissions.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,10 +25,11 @@ int hst_claim_take(const char *store_path, const char *run_id, int *fd, struct h
 {
     struct claim_path path = claim_path(store_path, run_id);
     struct hst_file_identity store = hst_file_identity(store_path);
-    *fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    *fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) < 0 ||
         write(*fd, &store, sizeof(store)) != sizeof(store))
         return hst_fail_errno(err, "cannot make %s", path.text);
+    hst_store_match_side_file(store_path, path.text);
     return 0;
 }
 

@@ -86,6 +86,23 @@ int hst_store_resolve_path(const char *path, char **out, struct hst_error *err)
     return 0;
 }
 
+/* SQLite would only say that the database is read-only. Our own are put right later. */
+static int check_side_files(const char *path, struct hst_error *err)
+{
+    static const char *const suffixes[] = {"-wal", "-shm"};
+    for (size_t i = 0; i < HST_LENGTH(suffixes); i++) {
+        struct hst_side_path side = hst_side_path(path, suffixes[i]);
+        struct stat status;
+        if (stat(side.text, &status) == 0 && status.st_uid != geteuid() &&
+            faccessat(AT_FDCWD, side.text, W_OK, AT_EACCESS) < 0)
+            return hst_fail(err, HST_EACCESS,
+                            "cannot write %s, which is another user's; give it the group and the "
+                            "mode of the store",
+                            side.text);
+    }
+    return 0;
+}
+
 int hst_check_writable_place(const char *path, struct hst_error *err)
 {
     struct hst_side_path copy = hst_side_path(path, "");
@@ -108,5 +125,5 @@ int hst_check_writable_place(const char *path, struct hst_error *err)
                         path);
     if (faccessat(AT_FDCWD, exists ? path : folder, W_OK, AT_EACCESS) < 0)
         return hst_fail_errno(err, "cannot %s %s", exists ? "write" : "create", path);
-    return 0;
+    return exists ? check_side_files(path, err) : 0;
 }

@@ -2,10 +2,13 @@
 #include "store/base/bytes.h"
 #include "store/file/connection.h"
 #include "store/file/paths.h"
+#include "store/file/permissions.h"
 #include "store/file/schema.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { BUSY_WAIT_MS = 5000 };
 
@@ -42,6 +45,22 @@ static int64_t start_reading_immutable(struct hst_store *store)
     return version;
 }
 
+static int64_t start_reading_somehow(struct hst_store *store, uid_t owner)
+{
+    struct hst_side_path wal = hst_side_path(store->path, "-wal");
+    bool would_make_wal = owner != geteuid() && access(wal.text, F_OK) < 0;
+    /* Side files that we made could not be written by the store's owner. */
+    if (would_make_wal && faccessat(AT_FDCWD, store->path, W_OK, AT_EACCESS) < 0)
+        return start_reading_immutable(store);
+    int64_t version = start_reading(store, store->path, 0);
+    if (would_make_wal && !store->failure.code)
+        hst_store_match_side_files(store->path);
+    /* With content in the WAL, `immutable` would silently give old data. */
+    return store->failure.code == HST_EACCESS && !hst_file_size(wal.text)
+               ? start_reading_immutable(store)
+               : version;
+}
+
 /* Swaps an old or empty store for a temporary copy in the latest format. */
 static void migrate_copy(struct hst_store *store, int64_t version)
 {
@@ -71,10 +90,7 @@ int hst_store_open_reader(const char *path, struct hst_store **out, struct hst_e
     if (!store)
         return hst_fail_memory(err);
 
-    int64_t version = start_reading(store, store->path, 0);
-    /* With content in the WAL, `immutable` would silently give old data. */
-    if (store->failure.code == HST_EACCESS && !hst_file_size(hst_side_path(resolved, "-wal").text))
-        version = start_reading_immutable(store);
+    int64_t version = start_reading_somehow(store, status.st_uid);
     if (!store->failure.code && version < hst_schema_latest())
         migrate_copy(store, version);
     hst_store_read_id(store);

@@ -3,6 +3,7 @@
 #include "store/file/connection.h"
 #include "store/file/lock.h"
 #include "store/file/paths.h"
+#include "store/file/permissions.h"
 #include "store/file/schema.h"
 #include "store/file/shares.h"
 
@@ -11,6 +12,8 @@ enum { BUSY_WAIT_MS = 10 }; /* For programs that do not take our lock. */
 static void connect_writer(struct hst_store *store)
 {
     int create = store->options.create ? SQLITE_OPEN_CREATE : 0;
+    if (create)
+        hst_store_create_file(store->path, HST_FILE_MODE);
     hst_store_connect(store, store->path, SQLITE_OPEN_READWRITE | create);
     hst_store_refuse_foreign(store);
 }
@@ -93,6 +96,7 @@ static void set_up(struct hst_store *store)
     if (store->failure.code)
         return;
     hst_store_remove_stale_wal(store);
+    hst_store_match_side_files(store->path); /* The store's mode may have been changed. */
     sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
     sqlite3_wal_hook(store->db, note_wal_pages, store);
     int64_t version = hst_schema_check(store, true);
@@ -111,8 +115,10 @@ static void set_up(struct hst_store *store)
     drop_flat_tables(store);
     hst_store_read_id(store);
     store->is_set_up = !store->failure.code;
-    if (store->is_set_up)
+    if (store->is_set_up) {
         hst_store_note_wal(store);
+        hst_store_match_side_files(store->path); /* SQLite gives new ones our own group. */
+    }
 }
 
 /*

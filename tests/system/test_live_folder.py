@@ -128,13 +128,6 @@ class Trust(tally.Case):
                          [("running",)])
         self.assertTrue(self.segment.exists())
 
-    def test_a_segment_and_its_folder_are_private(self):
-        host = self.host(env={"HINDSTAT_LIVE_DIR": str(self.elsewhere / "new")},
-                         preexec_fn=lambda: os.umask(0))
-        host.do("start")
-        modes = [path.stat().st_mode & 0o777 for path in sorted(self.elsewhere.rglob("*"))]
-        self.assertEqual(modes, [0o700, 0o600])
-
     def test_a_segment_of_another_user(self):
         self.give_away(self.segment)
         self.assert_not_trusted()

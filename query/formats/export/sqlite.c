@@ -8,6 +8,7 @@
 #include "store/compact/compact.h"
 #include "store/copy/seal.h"
 #include "store/file/paths.h"
+#include "store/file/permissions.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -59,6 +60,7 @@ static int build(struct hst_task *task, const char *path, int64_t *runs)
     struct hst_policy policy = {0};
     struct hst_store *store = NULL;
     struct hst_writer_options writing = {.create = true, .is_private = true};
+    hst_store_create_file(path, hst_joint_mode(task));
     int rc = hst_joint_policy(task, &policy);
     if (rc == 0)
         rc = hst_store_open_writer(path, &writing, &store, &task->err);
@@ -72,11 +74,13 @@ static int build(struct hst_task *task, const char *path, int64_t *runs)
     return rc;
 }
 
-static int put_in_place(const char *draft, const char *path, struct hst_error *err)
+static int put_in_place(struct hst_task *task, const char *draft, const char *path)
 {
     int fd = open(draft, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        hst_take_over_permissions(fd, path, hst_joint_mode(task));
     int rc = fd < 0 || fsync(fd) < 0 || rename(draft, path) < 0
-                 ? hst_fail_errno(err, "cannot write %s", path)
+                 ? hst_fail_errno(&task->err, "cannot write %s", path)
                  : 0;
     if (fd >= 0)
         close(fd);
@@ -94,8 +98,7 @@ static int write_beside(struct hst_task *task, const char *path)
     int64_t runs = 0;
     int rc = build(task, draft.text, &runs);
     if (rc == 0)
-        rc = runs ? put_in_place(draft.text, path, &task->err)
-                  : hst_explain_no_data(task, "such runs");
+        rc = runs ? put_in_place(task, draft.text, path) : hst_explain_no_data(task, "such runs");
     for (size_t i = 0; i < HST_LENGTH(suffixes); i++)
         unlink(hst_side_path(draft.text, suffixes[i]).text);
     rmdir(folder.text);
