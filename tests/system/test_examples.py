@@ -2,6 +2,7 @@
 
 import re
 
+from pythons import NEEDS_PLAIN_BUILD
 from support import BUILD, SOURCE, Case, pick
 
 SERVICE = BUILD / "bin" / "hindstat-cache-example"
@@ -38,6 +39,8 @@ class Examples(Case):
         workers = self.report("runs", "--where", "worker=*", "--sort", "labels")
         self.assertEqual(pick(workers, "state"), [("exited",), ("exited",), ("died",)])
 
-    def test_the_readme_shows_the_small_example_as_it_is(self):
-        example = (SOURCE / "examples" / "hello.c").read_text()
-        self.assertIn(f"```c\n{example}```", (SOURCE / "README.md").read_text())
+    @NEEDS_PLAIN_BUILD
+    def test_the_demo_prints_reports_and_a_post_mortem(self):
+        (self.folder / "bin").symlink_to(BUILD / "bin")
+        shown = self.run_program(SOURCE / "examples" / "demo", self.folder).stdout
+        self.assertRegex(shown, r"(?s)\nrequest.serve .*\nworker,time,name.*killed by SIGKILL")

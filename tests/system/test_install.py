@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import BUILD, SANITIZER, SOURCE, Case, pick
+from support import BUILD, SANITIZER, SOURCE, Case
 
 HELLO = SOURCE / "examples" / "hello.c"
 STRICT = ("-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror")
@@ -30,14 +30,11 @@ class Installed(Case):
         return self.run_program("pkg-config", *options, "hindstat", env=env).stdout.split()
 
     def assert_hello_records(self, program, **env):
-        (self.folder / "file").write_bytes(b"12345")
-        self.run_program(program, "file", "file", "missing", env=env)
+        self.run_program(program, ".", ".", "missing", env=env)
         installed = self.prefix / "bin" / "hindstat"
         self.assertEqual(self.run_program(installed, "failures", "--format", "csv").stdout,
                          "name,calls,ok,fail,timeout,full,empty,failure_ratio\n"
-                         f"file.stat,3,2,1,0,0,0,{1 / 3}\n")
-        self.assertEqual(pick(self.report("deltas", "file.bytes", "--by", "node"), "delta"),
-                         [("10",)])
+                         f"file.check,3,2,1,0,0,0,{1 / 3}\n")
 
     def test_pkg_config_links_the_shared_library(self):
         self.run_program("cc", "-std=c11", *STRICT, HELLO, *self.flags("--cflags", "--libs"))

@@ -1,4 +1,4 @@
-"""The SQLite extension, and each example in docs/other-tools.md."""
+"""The SQLite extension, and the values that the examples in docs/other-tools.md give."""
 
 import contextlib
 import json
@@ -8,17 +8,13 @@ import sqlite3
 import unittest
 
 from host import FAIL, FULL, MS, OK, HostCase
+from pages import PAGES
 from pythons import NEEDS_PLAIN_BUILD, python_that_runs
-from support import BUILD, SOURCE
+from support import BUILD
 
 EXTENSION = BUILD / "lib" / "libhindstat_sqlite.so"
-PAGE = (SOURCE / "docs" / "other-tools.md").read_text()
+example = PAGES["other-tools.md"].example
 NEEDS_SQLITE3 = unittest.skipUnless(shutil.which("sqlite3"), "sqlite3 is not installed")
-
-
-def example(language):
-    (text,) = re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-    return text
 
 
 @NEEDS_PLAIN_BUILD

@@ -19,7 +19,7 @@ VERSION = re.search(r'HST_VERSION "(.*)"', (SOURCE / "include/hindstat/hindstat.
 class PackageCase(PythonCase):
     def assert_hello_records(self, program, cli=BUILD / "bin/hindstat", **env):
         self.run_program(program, ".", ".", "missing", env=env)
-        self.assertIn("\nfile.stat,3,2,1,",
+        self.assertIn("\nfile.check,3,2,1,",
                       self.run_program(cli, "failures", "--format", "csv").stdout)
 
 

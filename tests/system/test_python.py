@@ -1,11 +1,11 @@
 """The Python module, in one process."""
 
 import json
-import re
 import shutil
 import signal
 
 from host import ESTATE
+from pages import PAGES
 from pythons import NEEDS_MODULE, NEEDS_PLAIN_BUILD, PythonCase
 from support import BUILD, SOURCE, pick
 
@@ -255,8 +255,7 @@ class Module(PythonCase):
         self.assertIn("libhindstat.so.1: cannot open", answer)
 
     def test_the_example_in_the_manual_works(self):
-        self.script(re.search(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(),
-                              re.DOTALL)[1])
+        self.script(PAGES["python.md"].example("python"))
         self.assertEqual(self.total("llm.tokens"), 1280)
         self.assertEqual(self.calls(), [("cache.lookup", "empty", 5), ("cache.lookup", "ok", 5),
                                         ("llm.request", "ok", 10)])
