@@ -31,13 +31,14 @@ static const char usage[] =
     "  --workers N    how many worker processes to run (3)\n"
     "  --seconds S    how long to run them (3)\n"
     "  --files DIR    where to find files to serve (/usr/include)\n"
+    "  --flat-out     serve as many requests as the machine can\n"
     "  --kill-worker  kill the last worker late in the run, for `hindstat postmortem`\n";
 
 struct options {
     unsigned workers;
     int64_t duration_ns;
     char *dir;
-    bool kill_worker;
+    bool flat_out, kill_worker;
 };
 
 static double parse_number(const char *option, const char *text, double least, double most)
@@ -60,9 +61,13 @@ static unsigned parse_count(const char *option, const char *text, unsigned most)
 static struct options parse_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"workers", required_argument, NULL, 'w'}, {"seconds", required_argument, NULL, 's'},
-        {"files", required_argument, NULL, 'f'},   {"kill-worker", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"workers", required_argument, NULL, 'w'},
+        {"seconds", required_argument, NULL, 's'},
+        {"files", required_argument, NULL, 'f'},
+        {"kill-worker", no_argument, NULL, 'k'},
+        {"flat-out", no_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct options options = {.workers = 3, .duration_ns = 3 * SECOND, .dir = "/usr/include"};
 
@@ -76,6 +81,9 @@ static struct options parse_options(int argc, char **argv)
             break;
         case 'f':
             options.dir = optarg;
+            break;
+        case 'o':
+            options.flat_out = true;
             break;
         case 'k':
             options.kill_worker = true;
@@ -173,6 +181,7 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN); /* Writing to a dead peer is an outcome to record. */
     service.workers = options.workers;
+    service.flat_out = options.flat_out;
     service.end_ns = now_ns() + options.duration_ns;
     service.busy_fd = eventfd(0, EFD_NONBLOCK);
     if (service.busy_fd < 0)

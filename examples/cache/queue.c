@@ -6,6 +6,7 @@ void queue_init(struct queue *queue)
     *queue = (struct queue){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
+        .thinned = PTHREAD_COND_INITIALIZER,
         .push = hst_op_get("queue.push", NULL),
         .wait = hst_op_get("queue.wait", NULL),
         .depth = hst_gauge_get("queue.depth", NULL),
@@ -32,6 +33,16 @@ bool queue_push(struct queue *queue, struct request request)
     return fits;
 }
 
+unsigned queue_await_room(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    while (queue->count > QUEUE_SLOTS / 4)
+        pthread_cond_wait(&queue->thinned, &queue->lock);
+    unsigned room = QUEUE_SLOTS - queue->count;
+    pthread_mutex_unlock(&queue->lock);
+    return room;
+}
+
 unsigned queue_pop(struct queue *queue, struct request *out)
 {
     pthread_mutex_lock(&queue->lock);
@@ -43,6 +54,8 @@ unsigned queue_pop(struct queue *queue, struct request *out)
         *out = slot->request;
         hst_async_end(slot->waiting, HST_OK);
         hst_gauge_set(queue->depth, --queue->count);
+        if (queue->count == QUEUE_SLOTS / 4)
+            pthread_cond_signal(&queue->thinned);
     }
     pthread_mutex_unlock(&queue->lock);
     return depth;

@@ -16,7 +16,7 @@ struct request {
 
 struct queue {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t changed, thinned;
     struct queue_slot {
         struct request request;
         hst_async waiting;
@@ -33,6 +33,8 @@ struct queue {
 void queue_init(struct queue *queue);
 /* False if the queue is full. */
 bool queue_push(struct queue *queue, struct request request);
+/* Waits until the queue is at most a quarter full, and returns the room in it. */
+unsigned queue_await_room(struct queue *queue);
 /* Waits for a request, and returns how many there were: 0 once the queue is closed and drained. */
 unsigned queue_pop(struct queue *queue, struct request *out);
 void queue_close(struct queue *queue);

@@ -159,9 +159,11 @@ static void generate_load(struct worker *worker)
 {
     const struct catalog *catalog = &worker->service->catalog;
     struct load load = {.seed = {1, 2, (unsigned short)worker->number}};
+    bool flat_out = worker->service->flat_out;
 
     while (now_ns() < worker->service->end_ns) {
-        for (unsigned left = load_next_burst(&load); left > 0; left--) {
+        unsigned burst = flat_out ? queue_await_room(&worker->queue) : load_next_burst(&load);
+        for (unsigned i = 0; i < burst; i++) {
             struct request request = {
                 .id = worker->number * IDS_PER_WORKER + ++worker->tallies.requests,
                 .file = &catalog->files[load_next_file(&load, catalog->count)],
@@ -169,7 +171,8 @@ static void generate_load(struct worker *worker)
             if (!queue_push(&worker->queue, request))
                 worker->tallies.rejected++;
         }
-        sleep_until(now_ns() + BURST_INTERVAL_NS);
+        if (!flat_out)
+            sleep_until(now_ns() + BURST_INTERVAL_NS);
     }
 }
 
@@ -233,6 +236,7 @@ void worker_run(const struct service *service, unsigned number)
     cache_init(&worker.cache, service->catalog.bytes / 4);
     queue_init(&worker.queue);
 
+    clock_t start = clock();
     serve(&worker);
 
     /* Stop while the cache is still there, so that its hook reports the last period too. */
@@ -245,4 +249,7 @@ void worker_run(const struct service *service, unsigned number)
            "timeouts=%llu bytes_fetched=%llu\n",
            number, sum->requests, sum->served, sum->rejected, sum->hits, sum->misses, sum->timeouts,
            sum->bytes_fetched);
+    if (service->flat_out)
+        printf("worker %u took %.4f s of CPU time\n", number,
+               (double)(clock() - start) / CLOCKS_PER_SEC);
 }

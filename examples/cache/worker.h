@@ -11,6 +11,7 @@ struct service {
     struct catalog catalog;
     unsigned workers;
     int64_t end_ns; /* When the load stops. */
+    bool flat_out;  /* The load keeps the queues full, in place of coming in bursts. */
     int busy_fd;    /* For --kill-worker: the last worker says when it has a backlog. */
     struct link {
         int fetching_fd;
