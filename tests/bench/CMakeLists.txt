@@ -10,7 +10,8 @@ file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 foreach(source IN LISTS programs)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name}_bench ${source})
-    target_link_libraries(${name}_bench PRIVATE hindstat empty_call Threads::Threads m)
+    target_link_libraries(${name}_bench PRIVATE hindstat empty_call Threads::Threads m
+                          ${CMAKE_DL_LIBS})
     target_link_options(${name}_bench PRIVATE LINKER:--as-needed)
 endforeach()
 set_source_files_properties(programs/sampled.c PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
@@ -18,3 +19,5 @@ set_source_files_properties(programs/sampled.c PROPERTIES COMPILE_OPTIONS -fno-o
 # This one writes months of history, and so uses the store's own writer.
 add_executable(history_bench history.c)
 target_link_libraries(history_bench PRIVATE store_reading)
+
+add_subdirectory(peers)

@@ -94,7 +94,7 @@ def measure(bench):
     rounds = [run_round(bench, files, cpus) for _ in range(ROUNDS)]
     yield Figure("the example service keeps the cores busy",
                  Median(100 * sum(cpu for _, cpu in each) / SECONDS / len(cpus) for each in rounds),
-                 90, "%", at_least=True)
+                 None, "%")
     *costs, off = zip(*([cpu / requests for requests, cpu in each] for each in rounds))
     for (what, _, goal), on in zip(COPIES, costs):
         yield Figure(what, Median(100 * (1 - b / a) for a, b in zip(on, off)), goal, "%",

@@ -3,17 +3,23 @@
  *
  * Times two of the loops below in turns. Prints, for each round, the CPU nanoseconds a
  * call of each, and last the sum of one pass over the durations that are recorded.
+ *
+ * BASELINE may also be a peer's loop, as MODULE:NAME. The calls that it kept then follow that sum.
  */
 #include "recorder/live/clock.h"
 #include "tests/bench/empty_call.h"
+#include "tests/bench/peers/peer.h"
 #include "tests/bench/workload.h"
 
+#include <dlfcn.h>
+#include <err.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { DURATIONS = 4096, THREADS_MAX = 256, OPS = 256 };
+enum { THREADS_MAX = 256, OPS = 256, PAUSE_US = 10000 };
 
 static hst_counter *counter;
 static hst_op *ops[OPS];
@@ -129,7 +135,8 @@ static const struct loop {
     {"empty", call_nothing},
 };
 
-static const struct loop *sides[2];
+static struct loop sides[2];
+static const struct peer_loop *peer;
 static long threads, rounds, calls_a_round;
 static pthread_barrier_t barrier;
 static _Atomic int64_t spent_ns[2];
@@ -154,9 +161,11 @@ static void *run_rounds(void *number)
         for (int side = 0; side < 2; side++) {
             pthread_barrier_wait(&barrier);
             int64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-            sides[side]->run(calls_a_round);
+            sides[side].run(calls_a_round);
             spent_ns[side] += read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         }
+        if (peer)
+            usleep(PAUSE_US); /* For both sides to drain their buffers, so that neither drops. */
         pthread_barrier_wait(&barrier);
         double calls = (double)(threads * calls_a_round);
         if (!number)
@@ -166,14 +175,23 @@ static void *run_rounds(void *number)
     return NULL;
 }
 
+static void load_peer(char *name)
+{
+    void *module = dlopen(strsep(&name, ":"), RTLD_NOW);
+    if (!module || !name || !(peer = dlsym(module, name)))
+        errx(2, "no such baseline: %s", dlerror() ?: "");
+    if (peer->start)
+        peer->start(durations);
+    sides[1].run = peer->run;
+}
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc == 6 && i < sizeof(loops) / sizeof(*loops); i++)
         for (int side = 0; side < 2; side++)
             if (strcmp(argv[1 + side], loops[i].name) == 0)
-                sides[side] = &loops[i];
-    if (!sides[0] || !sides[1] || (threads = strtol(argv[3], NULL, 10)) < 1 ||
-        threads > THREADS_MAX)
+                sides[side] = loops[i];
+    if (!sides[0].run || (threads = strtol(argv[3], NULL, 10)) < 1 || threads > THREADS_MAX)
         return 2;
     rounds = strtol(argv[4], NULL, 10);
     calls_a_round = strtol(argv[5], NULL, 10);
@@ -181,11 +199,13 @@ int main(int argc, char **argv)
     uint64_t sum = 0;
     for (int i = 0; i < DURATIONS; i++)
         sum += durations[i] = lognormal(random, 50000);
+    if (!sides[1].run)
+        load_peer(argv[2]);
 
     counter = hst_counter_get("bench.counter", NULL);
     get_numbered_handles(NULL, 0, ops, OPS);
     must(hst_start(NULL));
-    if (strcmp(sides[0]->name, "off") == 0)
+    if (strcmp(sides[0].name, "off") == 0)
         must(hst_stop());
 
     pthread_t ids[THREADS_MAX];
@@ -195,6 +215,9 @@ int main(int argc, char **argv)
         must(pthread_create(&ids[i], NULL, run_rounds, (void *)i));
     for (long i = 0; i < count; i++)
         must(pthread_join(ids[i], NULL));
-    printf("%" PRIu64 "\n", sum);
+    printf("%" PRIu64, sum);
+    if (peer && peer->count)
+        printf(" %" PRIu64, peer->count());
+    putchar('\n');
     return 0;
 }

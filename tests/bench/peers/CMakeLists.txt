@@ -1,0 +1,31 @@
+# Each peer is built where its library is installed, and only by `--target peers`.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(peers)
+function(add_peer name source)
+    add_library(${name}_peer MODULE EXCLUDE_FROM_ALL ${source})
+    set_target_properties(${name}_peer PROPERTIES PREFIX "")
+    target_link_libraries(${name}_peer PRIVATE ${ARGN})
+    add_dependencies(peers ${name}_peer)
+endfunction()
+
+add_peer(rows rows.c PkgConfig::HINDSTAT_DEPS)
+
+find_library(MMV_LIBRARY pcp_mmv)
+if(MMV_LIBRARY)
+    add_peer(mmv mmv.c ${MMV_LIBRARY})
+endif()
+
+pkg_check_modules(LTTNG QUIET IMPORTED_TARGET lttng-ust>=2.13)
+if(LTTNG_FOUND)
+    add_peer(lttng lttng.c PkgConfig::LTTNG ${CMAKE_DL_LIBS})
+endif()
+
+pkg_check_modules(PROMETHEUS QUIET IMPORTED_TARGET prometheus-cpp-core)
+if(PROMETHEUS_FOUND)
+    include(CheckLanguage)
+    check_language(CXX)
+endif()
+if(PROMETHEUS_FOUND AND CMAKE_CXX_COMPILER)
+    enable_language(CXX)
+    add_peer(prometheus prometheus.cpp PkgConfig::PROMETHEUS)
+endif()
