@@ -55,6 +55,9 @@ class Gauge(_Series, _native.Gauge):
 class Op(_Series, _native.Op):
     """Calls with an outcome, timed or not. As a decorator, it makes each call a span."""
 
+    def __new__(cls: Type[_Self], name: str, labels: Labels = None, *, help: str = "") -> _Self:
+        return _Series.__new__(cls, name, labels, help=help)
+
     def __call__(self, function: _Function) -> _Function:
         from ._decorator import wrap  # It needs `inspect`, which is slow to import.
         return cast(_Function, wrap(function, self))
