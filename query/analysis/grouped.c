@@ -33,7 +33,7 @@ static void declare_group_column(struct hst_task *task, const char *name, enum h
 void hst_declare_columns(struct hst_task *task, const struct hst_column *own)
 {
     hst_array_each (key, &task->grouping.keys) {
-        bool gives_way = hst_word_index(hst_builtin_keys, *key) < 0 &&
+        bool gives_way = hst_word_index(hst_builtin_keys, *key) < 0 && !hst_has_own_key(task, *key) &&
                          (is_among(own, *key) || strcmp(*key, "time") == 0);
         declare_group_column(
             task, gives_way ? hst_arena_printf(&task->arena, "label_%s", *key) ?: "" : *key,
@@ -51,7 +51,7 @@ void hst_declare_columns(struct hst_task *task, const struct hst_column *own)
     }
 }
 
-static void put_key(struct hst_task *task, const char *key, const char *value)
+void hst_put_key(struct hst_task *task, const char *key, const char *value)
 {
     int builtin = hst_word_index(hst_builtin_keys, key);
     bool is_number = value && (builtin == HST_KEY_PID || builtin == HST_KEY_PERIOD);
@@ -61,7 +61,7 @@ static void put_key(struct hst_task *task, const char *key, const char *value)
 void hst_put_group(struct hst_task *task, const char *const *keys, int64_t bucket_ns)
 {
     for (size_t i = 0; i < task->grouping.keys.count; i++)
-        put_key(task, task->grouping.keys.items[i], keys[i]);
+        hst_put_key(task, task->grouping.keys.items[i], keys[i]);
     if (task->grouping.every_ns)
         hst_put(&task->result, hst_integer(bucket_ns));
 }
@@ -70,7 +70,7 @@ void hst_put_group_of(struct hst_task *task, const struct hst_subject *subject, 
 {
     struct hst_key_scratch scratch;
     hst_array_each (key, &task->grouping.keys)
-        put_key(task, *key, hst_subject_value(subject, *key, &scratch));
+        hst_put_key(task, *key, hst_subject_value(subject, *key, &scratch));
     if (task->grouping.every_ns)
         hst_put(&task->result, hst_integer(hst_time_bucket(time_ns, task->grouping.every_ns)));
 }

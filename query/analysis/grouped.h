@@ -21,6 +21,8 @@ struct hst_cell_report {
 void hst_declare_columns(struct hst_task *task, const struct hst_column *own);
 /* Adds to the default order of the rows. */
 void hst_order_by(struct hst_task *task, const char *columns);
+/* The value of one key of --by, which is NULL where it is absent. */
+void hst_put_key(struct hst_task *task, const char *key, const char *value);
 /* Each starts a row with the values for the columns of --by and --every. */
 void hst_put_group(struct hst_task *task, const char *const *keys, int64_t bucket_ns);
 void hst_put_group_of(struct hst_task *task, const struct hst_subject *subject, int64_t time_ns);

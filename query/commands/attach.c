@@ -17,10 +17,9 @@
 #define CHECK_NS (50 * HST_MS)
 
 static const struct hst_option options[] = {
-    {"pid", "PID,...", "processes, with their descendants; repeatable", 'p'},
-    {"cpu", "LIST", "all that runs on these CPUs: 0-3,8", 'C'},
-    {"all", NULL, "all that runs on this machine", 'a'},
-    {"cgroup", "PATH", "all that runs in this cgroup, or below it", 'G'},
+    {"cpu", "LIST", "all that runs on these CPUs: 0-3,8", 0},
+    {"all", NULL, "all that runs on this machine", 0},
+    {"cgroup", "PATH", "all that runs in this cgroup, or below it", 0},
     {"for", "DURATION", "stop after this long", 0},
     HST_WATCHING_OPTIONS,
     {0},
@@ -42,8 +41,7 @@ static const char *all_values(struct hst_task *task, const char *option)
 
 static int name_target(struct hst_task *task, struct hst_target_names *names)
 {
-    *names = (struct hst_target_names){.pids = all_values(task, "pid"),
-                                       .cpus = all_values(task, "cpu"),
+    *names = (struct hst_target_names){.cpus = all_values(task, "cpu"),
                                        .cgroup = hst_option_value(task, "cgroup")};
     hst_array_each (operand, &task->operands)
         names->pids = append(task, names->pids, *operand);
@@ -170,11 +168,12 @@ const struct hst_command hst_command_attach = {
     .summary = "Record PMU events of running processes, CPUs or a cgroup",
     .operands = "[PID...]",
     .description =
-        "Records until the processes have exited or the cgroup has emptied, until --for has\n"
+        "Records the processes, with their descendants, or what an option names. It goes on\n"
+        "until the processes have exited or the cgroup has emptied, until --for has\n"
         "passed, or until Ctrl-C. With no events given or configured, it counts CPU time,\n"
         "page-faults, cycles and instructions, and samples cpu-clock@99.",
     .examples = "attach 4711 --for 30s\n"
-                "attach -p 4711 -e cycles,instructions --per thread --sample off-cpu\n"
+                "attach 4711 -e cycles,instructions --per thread --sample off-cpu\n"
                 "attach --cgroup system.slice/decode.service --syscalls read,futex\n"
                 "attach --all -e imc/cas_count_read/ --period 1s\n",
     .takes = HST_TAKES_TERMINAL,

@@ -11,13 +11,13 @@
 #include <ctype.h>
 
 static const struct hst_option options[] = {
-    {"all", NULL, "also those that do not open, with the reason", 'a'},
+    {"all", NULL, "also those that do not open, with the reason", 0},
     {0},
 };
 
 static const struct hst_column columns[] = {
     {"name", .help = "as -e and --sample take it"},
-    {"kind", .help = "hardware, cache, software, device, uncore, vendor, tracepoint or other"},
+    {"source", .help = "hardware, cache, software, device, uncore, vendor, tracepoint or other"},
     {"use", .help = "count, sample, or both"},
     {"unit", .help = "if it is not a number of events", .is_optional = true},
     {"status", .help = "ok, unsupported, denied, unknown or failed"},

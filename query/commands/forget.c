@@ -1,7 +1,9 @@
+#include "query/analysis/grouped.h"
 #include "query/output/spelling.h"
 #include "query/stores/hints.h"
 #include "query/stores/stores.h"
 #include "query/stores/whole_runs.h"
+#include "query/task/printing.h"
 #include "store/base/text.h"
 #include "store/compact/compact.h"
 
@@ -100,8 +102,7 @@ static int forget_in_store(struct hst_task *task, size_t index, const run_list *
 
 static int show_and_forget(struct hst_task *task, const run_list *chosen)
 {
-    hst_catalog_release(&task->catalog);
-    int rc = hst_print_task_result(task);
+    int rc = hst_show_result(task);
     if (rc < 0)
         return rc;
     if (hst_option_value(task, "dry-run") || !user_agrees(task, chosen->count)) {
@@ -120,8 +121,6 @@ static int run(struct hst_task *task)
     if (!task->filter.conditions.count && !hst_option_value(task, "since") &&
         !hst_option_value(task, "until"))
         return hst_fail(&task->err, HST_EINVAL, "say which runs, with --where, --since or --until");
-    if (task->limit.present)
-        return hst_fail(&task->err, HST_EINVAL, "forget shows all that it removes; drop --limit");
     hst_array_each (condition, &task->filter.conditions)
         if (condition->negated && !*condition->value) /* As from a shell variable that is unset. */
             return hst_fail(&task->err, HST_EINVAL,
@@ -131,7 +130,7 @@ static int run(struct hst_task *task)
     if (rc < 0 || (rc = hst_require_whole_runs(task, "forget removes")) < 0)
         return rc;
     hst_result_add_columns(&task->result, columns);
-    hst_buffer_add_text(&task->order, "start,run");
+    hst_order_by(task, "start,run");
     run_list chosen = {0};
     if ((rc = choose_runs(task, &chosen)) == 0)
         rc = chosen.count ? show_and_forget(task, &chosen) : hst_explain_no_data(task, "such runs");
@@ -148,8 +147,10 @@ const struct hst_command hst_command_forget = {
         "still running stays.",
     .examples = "forget --where release=2.3.0-rc1 --dry-run\n"
                 "forget --where run=3fa9\n"
+"forget --where state=died --until 30d\n"
                 "forget --where node=gpu7 --until 2026-01-01 --yes\n",
-    .takes = HST_TABULATES | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
+    .takes = (HST_TABULATES & ~HST_TAKES_LIMIT) | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
+    .keys = hst_run_keys,
     .options = options,
     .columns = columns,
     .run = run,

@@ -47,8 +47,7 @@ static int take_target(struct job *job)
         if (given->option != &options[0])
             task->options.items[kept++] = *given;
     task->options.count = kept;
-    if (!path || !*path || strcmp(path, "-") == 0 ||
-        (!task->operands.count && !hst_option_value(task, "db")))
+    if (!path || !*path || strcmp(path, "-") == 0 || !task->operands.count)
         return hst_fail(
             &task->err, HST_EINVAL,
             "merge needs stores and a target, as in `hindstat merge a.db b.db -o all.db`");
@@ -73,7 +72,7 @@ static bool add_copies(struct job *job, const struct hst_stored_run *copy)
 static int open_sources(struct job *job)
 {
     struct hst_task *task = job->task;
-    int rc = hst_option_value(task, "db") ? hst_find_stores(task) : hst_load_settings(task, NULL);
+    int rc = hst_load_settings(task, NULL);
     hst_array_each (path, &task->operands)
         rc = rc < 0 ? rc : hst_add_stores(task, *path);
     size_t kept = 0;
@@ -194,7 +193,7 @@ const struct hst_command hst_command_merge = {
         "A new target gets the sum of their caps, and keeps as long as any of them.",
     .examples = "merge gpu1.db gpu2.db -o fleet.db\n"
                 "merge incoming/ -o /srv/archive.db\n",
-    .takes = HST_TAKES_STORES | HST_TAKES_ROWS | HST_TAKES_TERMINAL,
+    .takes = HST_TAKES_ROWS | HST_TAKES_TERMINAL,
     .options = options,
     .columns = columns,
     .run = run,

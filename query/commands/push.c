@@ -13,10 +13,10 @@
 #define LONGEST_PAUSE_NS (5 * HST_MINUTE)
 
 static const struct hst_option options[] = {
-    {"follow", NULL, "keep going, and retry for as long as it takes", 'f'},
-    {"interval", "D", "between the pushes of --follow (default: 1m)", 0},
-    {"retry-for", "D", "without --follow, give up after this (default: 1m)", 0},
-    {"finest", "ROWS", "period, minute, hour or day: send nothing finer (default: period)", 0},
+    {"follow", NULL, "keep going, and retry for as long as it takes", 0},
+    {"interval", "DURATION", "between the pushes of --follow (default: 1m)", 0},
+    {"retry-for", "DURATION", "without --follow, give up after this (default: 1m)", 0},
+    {"finest", "TIER", "fine, minutes, hours or days: send nothing finer (default: fine)", 0},
     {"cluster", "NAME", "make new tables Distributed over this cluster", 0},
     {"init", NULL, "only make the tables, on this one server", 0},
     {0},
@@ -33,7 +33,7 @@ struct job {
 
 static int read_options(struct job *job)
 {
-    static const char *const words[] = {"period", "minute", "hour", "day", NULL};
+    static const char *const words[] = {"fine", "minutes", "hours", "days", NULL};
     static const enum hst_tier tiers[] = {HST_TIER_FINE, HST_TIER_MINUTE, HST_TIER_HOUR,
                                           HST_TIER_DAY};
     struct hst_task *task = job->task;
@@ -187,7 +187,7 @@ const struct hst_command hst_command_push = {
         "nothing counts twice. The account comes from HINDSTAT_CLICKHOUSE_USER, and\n"
         "HINDSTAT_CLICKHOUSE_PASSWORD or HINDSTAT_CLICKHOUSE_PASSWORD_FILE.",
     .examples = "push clickhouse://stats:8123/fleet\n"
-                "push clickhouses://stats/fleet --follow --finest minute\n"
+                "push clickhouses://stats/fleet --follow --finest minutes\n"
                 "push clickhouse://shard1/fleet --init --cluster stats\n",
     .takes = HST_TAKES_STORES | HST_TAKES_TERMINAL,
     .options = options,

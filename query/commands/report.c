@@ -123,7 +123,8 @@ const struct hst_command hst_command_report = {
     .examples = "report -d fleet/ -o review.html\n"
                 "report --since 2026-03-02 --until 2026-03-09 --excel -o week10/\n"
                 "report 'kv.*' --since 1d --where role=decode --title Decode -o decode.html\n",
-    .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_PATTERNS | HST_TAKES_OUTPUT,
+    .takes = HST_TAKES_STORES | HST_TAKES_SERVER | HST_TAKES_FILTER | HST_TAKES_PATTERNS |
+             HST_TAKES_OUTPUT,
     .options = options,
     .run = run,
 };

@@ -17,7 +17,7 @@ static const struct hst_column columns[] = {
     {"kinds", .help = "those that the operator lets through"},
     {"filter", .help = "the operator's, on names", .fit = HST_WRAPS},
     {"recording", .help = "those of them that the program has not stopped itself"},
-    {"state", .help = "applied, or pending while the process has not taken the change up"},
+    {"status", .help = "applied, or pending while the process has not taken the change up"},
     {"run", .help = "the run's id; not in tables", .audience = HST_FOR_PROGRAMS},
     {0},
 };
@@ -110,8 +110,6 @@ static int show(struct hst_found_segment *segment, void *context)
 static int parse_choice(struct switching *switching)
 {
     struct hst_task *task = switching->task;
-    if (hst_option_value(task, "since") || hst_option_value(task, "until"))
-        return hst_fail(&task->err, HST_EINVAL, "switch acts now, and takes no --since or --until");
     const char *list = hst_option_value(task, "kinds");
     uint32_t kinds = 0;
     if (list && hst_kinds_parse(list, &kinds, &task->err) < 0)
@@ -157,7 +155,7 @@ const struct hst_command hst_command_switch = {
         "neither --kinds nor --filter, it shows what is in force.",
     .examples = "switch -d job.db --kinds kernel,comm\n"
                 "switch --where rank=3 --kinds all --filter 'api=-cudaGet*'\n",
-    .takes = HST_TABULATES | HST_TAKES_FILTER,
+    .takes = HST_TABULATES | HST_TAKES_WHERE,
     .options = options,
     .columns = columns,
     .run = run,

@@ -116,5 +116,5 @@ void hst_list_commands(FILE *page)
 
 void hst_list_common_options(FILE *page)
 {
-    write_options(page, &(struct hst_command){.takes = HST_AGGREGATES});
+    write_options(page, &(struct hst_command){.takes = HST_REPORTS_CELLS});
 }

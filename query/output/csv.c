@@ -1,5 +1,4 @@
-/* CSV, quoted as in RFC 4180. A text that a spreadsheet would not keep as text gets a ' before it.
- */
+/* CSV, quoted as in RFC 4180. A ' goes before a text that a spreadsheet would not keep as text. */
 #include "query/output/formats.h"
 #include "query/output/spelling.h"
 #include "query/output/terminal.h"
@@ -102,15 +101,15 @@ static bool print_row(struct csv *csv, const struct hst_value *row, FILE *stream
     return hst_print_line(&csv->line, stream);
 }
 
-/* Excel shows a time that has a fraction without its date, so only those columns get one that must.
- */
+/* Excel shows a time with a fraction without its date, so only columns that need one get one. */
 static bool *find_fractions(const struct hst_result *result)
 {
     bool *has_fractions = calloc(result->columns.count + 1, sizeof(*has_fractions));
+    bool is_piece = result->has_rows_before || result->has_rows_after; /* All must agree. */
     for (size_t i = 0; has_fractions && i < result->values.count; i++) {
         const struct hst_value *value = &result->values.items[i];
         if (value->kind == HST_VALUE_INTEGER && value->style == HST_TIME &&
-            value->integer / HST_MS % 1000)
+            (is_piece || value->integer / HST_MS % 1000))
             has_fractions[i % result->columns.count] = true;
     }
     return has_fractions;
@@ -127,9 +126,9 @@ bool hst_print_csv(const struct hst_result *result, const struct hst_dialect *di
         .is_terminal = hst_terminal_of(stream).is_terminal,
         .has_fractions = find_fractions(result),
     };
-    if (dialect->for_excel)
+    if (dialect->for_excel && !result->has_rows_before)
         fputs("\xef\xbb\xbf", stream); /* Without it, Excel does not take the file for UTF-8. */
-    bool printed = csv.has_fractions && print_row(&csv, NULL, stream);
+    bool printed = csv.has_fractions && (result->has_rows_before || print_row(&csv, NULL, stream));
     for (size_t row = 0; printed && row < hst_result_rows(result); row++)
         printed = print_row(&csv, hst_result_row(result, row), stream);
     hst_buffer_free(&csv.line);

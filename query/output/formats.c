@@ -25,6 +25,8 @@ int hst_print_result(const struct hst_result *result, enum hst_format format,
     int rc = hst_result_status(result, err);
     if (rc < 0)
         return rc;
+    if (result->has_rows_before && (format == HST_TABLE || format == HST_MARKDOWN))
+        fputc('\n', stream); /* Each piece is laid out by itself, under its own headings. */
     bool printed = format == HST_TABLE      ? hst_print_table(result, dialect, stream)
                    : format == HST_MARKDOWN ? hst_print_markdown(result, dialect, stream)
                    : format == HST_CSV

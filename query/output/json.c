@@ -45,14 +45,14 @@ bool hst_print_json(const struct hst_result *result, const struct hst_dialect *d
     struct hst_buffer line = {0};
     size_t rows = hst_result_rows(result);
     bool printed = true;
-    if (!as_lines)
+    if (!as_lines && !result->has_rows_before)
         fputs(rows ? "[\n" : "[", stream);
     for (size_t row = 0; printed && row < rows; row++) {
         add_object(&line, result, hst_result_row(result, row), dialect->unit);
-        hst_buffer_add_text(&line, as_lines || row + 1 == rows ? "\n" : ",\n");
+        hst_buffer_add_text(&line, as_lines || (row + 1 == rows && !result->has_rows_after) ? "\n" : ",\n");
         printed = hst_print_line(&line, stream);
     }
-    if (!as_lines)
+    if (!as_lines && !result->has_rows_after)
         fputs("]\n", stream);
     hst_buffer_free(&line);
     return printed;

@@ -91,6 +91,47 @@ void hst_result_keep_first(struct hst_result *result, size_t rows)
         result->values.count = rows * result->columns.count;
 }
 
+void hst_result_shrink(struct hst_result *result)
+{
+    struct hst_result kept = {0};
+    if (hst_result_status(result, &kept.failure) < 0)
+        return;
+    hst_array_each (column, &result->columns)
+        hst_result_add_column(&kept, column);
+    hst_result_put(&kept, result->values.items, result->values.count);
+    hst_result_free(result);
+    *result = kept;
+}
+
+static size_t size_of_number(enum hst_value_kind kind)
+{
+    return kind == HST_VALUE_INTEGER ? sizeof(hst_int128) : kind == HST_VALUE_REAL ? sizeof(double) : 0;
+}
+
+void hst_result_pack_row(const struct hst_result *result, size_t row, struct hst_buffer *out)
+{
+    const struct hst_value *values = hst_result_row(result, row);
+    for (const struct hst_value *value = values; value < values + result->columns.count; value++) {
+        hst_buffer_add_char(out, (char)(value->style << 2 | value->kind));
+        if (value->kind == HST_VALUE_TEXT)
+            hst_buffer_add(out, value->text, strlen(value->text) + 1);
+        else
+            hst_buffer_add(out, (const char *)value + offsetof(struct hst_value, integer),
+                           size_of_number(value->kind));
+    }
+}
+
+void hst_result_unpack_row(struct hst_result *result, const char *packed)
+{
+    for (size_t i = 0; i < result->columns.count; i++) {
+        struct hst_value value = {*packed & 3, *packed >> 2, .text = packed + 1};
+        size_t size = size_of_number(value.kind);
+        memcpy((char *)&value + offsetof(struct hst_value, integer), ++packed, size);
+        packed += value.kind == HST_VALUE_TEXT ? strlen(packed) + 1 : size;
+        hst_result_put(result, &value, 1);
+    }
+}
+
 int hst_result_status(const struct hst_result *result, struct hst_error *err)
 {
     if (!result->failure.code)

@@ -58,6 +58,7 @@ struct hst_result {
     struct hst_arena arena;
     size_t bytes;
     struct hst_error failure;
+    bool has_rows_before, has_rows_after; /* It is a piece of a longer one. */
 };
 
 #define HST_MISSING ((struct hst_value){0})
@@ -135,6 +136,11 @@ static inline struct hst_value *hst_result_row(const struct hst_result *result, 
 /* By columns such as "-p99_ns,name", where - is largest first. Stable. Missing values come last. */
 int hst_result_sort(struct hst_result *result, const char *order, struct hst_error *err);
 void hst_result_keep_first(struct hst_result *result, size_t rows);
+/* Gives back the memory of rows that were cut. */
+void hst_result_shrink(struct hst_result *result);
+/* A row as bytes, which a result with the same columns takes as its next row. */
+void hst_result_pack_row(const struct hst_result *result, size_t row, struct hst_buffer *out);
+void hst_result_unpack_row(struct hst_result *result, const char *packed);
 /* The failure of (3), or 0. */
 int hst_result_status(const struct hst_result *result, struct hst_error *err);
 void hst_result_free(struct hst_result *result);

@@ -323,7 +323,8 @@ const struct hst_command hst_command_activity = {
     .description =
         "Kernels, copies and communication from the trace, cut to the time from --since to\n"
         "--until. Overlaps count once. Without --by, rows are by node, rank, device, stream\n"
-        "and kind. --by and --where also take device, stream, process, track and class.",
+        "and kind. --by and --where also take device, stream, process, track, thread\n"
+        "and class.",
     .examples = "activity\n"
                 "activity --by device --every 1s -o utilisation.csv\n"
                 "activity --by name --where device=0 --sort -exposed --limit 10\n",

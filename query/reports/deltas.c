@@ -67,7 +67,7 @@ const struct hst_command hst_command_deltas = {
     .examples = "deltas 'peer.bytes*' --since 5m\n"
                 "deltas --by name\n"
                 "deltas --every 1h --by node -o traffic.csv\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .columns = columns,
     .run = run,
 };

@@ -35,7 +35,7 @@ const struct hst_command hst_command_failures = {
     .description = "How each op's calls ended.",
     .examples = "failures --since yesterday --sort -failure_ratio\n"
                 "failures peer.fetch --by peer --every 1m\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .columns = columns,
     .run = run,
 };

@@ -32,7 +32,7 @@ const struct hst_command hst_command_gauges = {
     .description = "The levels that each gauge had. Gauges of several processes are not added up.",
     .examples = "gauges 'process.*' --by node,pid\n"
                 "gauges queue.depth --every 1m --since 03:00 --until 03:30\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .columns = columns,
     .run = run,
 };

@@ -221,9 +221,9 @@ static void declare_columns(struct report *report)
     struct hst_column own[3 + HST_LENGTH(columns) + HST_LENGTH(comparison_columns)];
     size_t count = 0;
     if (samples->by_thread)
-        own[count++] = (struct hst_column){.name = "thread"};
+        own[count++] = (struct hst_column){.name = "thread_name"};
     if (samples->by_thread && !samples->compares)
-        own[count++] = (struct hst_column){.name = "tid"};
+        own[count++] = (struct hst_column){.name = "thread"};
     if (samples->naming.with_lines)
         own[count++] = (struct hst_column){.name = "line"};
     memcpy(own + count, columns, sizeof(columns));

@@ -13,9 +13,9 @@ static const struct hst_column columns[] = {
     {"duration_ns", HST_DURATION, .help = "of the silence so far, or of the slow call"},
     {"id", .help = "of the slow call"},
     {"thread", .help = "the one that raised it, or that last beat"},
-    {"trace_from", HST_TIME, .help = "the start of the trace that it pins; not in tables",
+    {"trace_start", HST_TIME, .help = "the start of the trace that it pins; not in tables",
      .audience = HST_FOR_PROGRAMS},
-    {"trace_to", HST_TIME, .help = "its end", .audience = HST_FOR_PROGRAMS},
+    {"trace_end", HST_TIME, .help = "its end", .audience = HST_FOR_PROGRAMS},
     {"run", .help = "the run's id"},
     {0},
 };
@@ -69,7 +69,7 @@ const struct hst_command hst_command_incidents = {
         "each is in the table trace_events of `hindstat sql`.",
     .examples = "incidents --since yesterday\n"
                 "incidents 'kv.*' --where node=gpu42\n",
-    .takes = HST_LISTS | HST_TAKES_BY,
+    .takes = HST_LISTS | HST_TAKES_BY | HST_TAKES_SERVER,
     .columns = columns,
     .run = run,
 };

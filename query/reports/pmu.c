@@ -263,7 +263,7 @@ const struct hst_command hst_command_pmu = {
         "socket and numa, if the events were recorded per thread or per CPU.",
     .examples = "pmu --since 1h --by release\n"
                 "pmu cycles instructions --by core --every 1m\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .columns = columns,
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "query/analysis/grouped.h"
 #include "query/stores/hints.h"
 #include "query/stores/stores.h"
+#include "store/base/calendar.h"
 
 static const struct hst_column columns[] = {
     {"run", .help = "its id; --where run= takes the first few digits", .is_minor = true},
@@ -21,7 +22,11 @@ static void put_run(struct hst_task *task, const struct hst_stored_run *stored)
 {
     const struct hst_run *run = &stored->run;
     enum hst_run_state state = hst_state_now(task, stored);
-    hst_put_group_of(task, &(struct hst_subject){.run = run, .outcome = -1}, run->start_ns);
+    struct hst_key_scratch scratch;
+    hst_array_each (key, &task->grouping.keys)
+        hst_put_key(task, *key, strcmp(*key, "state") == 0 ? hst_run_state_names[state] : hst_subject_value(&(struct hst_subject){run, NULL, -1}, *key, &scratch));
+    if (task->grouping.every_ns)
+        hst_put(&task->result, hst_integer(hst_time_bucket(run->start_ns, task->grouping.every_ns)));
     hst_put(&task->result, hst_text(run->id), hst_text(run->node), hst_integer(run->pid),
             hst_text(run->program), hst_result_labels(&task->result, run->labels),
             hst_integer(run->start_ns),
@@ -35,6 +40,7 @@ static int run(struct hst_task *task)
     int rc = hst_open_stores(task);
     if (rc < 0)
         return rc;
+    hst_note_conditions_on_series(task);
     hst_declare_columns(task, columns);
     hst_order_by(task, "start,run");
     hst_array_each (stored, &task->catalog.runs)
@@ -48,10 +54,11 @@ const struct hst_command hst_command_runs = {
     .name = "runs",
     .summary = "Each start of a process, and how it ended",
     .description = "The runs that were alive in the window. Patterns are matched against the\n"
-                   "program, and --every goes by the start.",
-    .examples = "runs --since yesterday\n"
+                   "program, and --every goes by the start. --where and --by also take state.",
+    .examples = "runs --since yesterday --where state=died\n"
                 "runs 'decode*' --where release=2.4.1 --by rank\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_AGGREGATES | HST_TAKES_SERVER,
+    .keys = hst_run_keys,
     .columns = columns,
     .run = run,
 };

@@ -105,7 +105,7 @@ const struct hst_command hst_command_series = {
     .examples = "series\n"
                 "series --where family=process\n"
                 "series 'kv.*' --where type=op --by release\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_AGGREGATES | HST_TAKES_SERVER,
     .columns = columns,
     .run = run,
 };

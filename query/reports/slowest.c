@@ -8,6 +8,7 @@ static const struct hst_column columns[] = {
     {"pid", .help = "the process"},
     {"id", .help = "the request or sequence number that the program gave"},
     {"outcome", .help = "how it ended"},
+    {"run", .help = "the run's id; not in tables", .audience = HST_FOR_PROGRAMS},
     {0},
 };
 
@@ -20,7 +21,7 @@ static void put_rows(struct hst_task *task, const struct hst_cell *cell, const v
         hst_put(&task->result, hst_text(cell->name), hst_integer(slow->call.duration_ns),
                 hst_integer(slow->call.time_ns), hst_text(slow->run->node),
                 hst_integer(slow->run->pid), hst_call_id(slow->call.id),
-                hst_text(hst_outcome_names[slow->outcome]));
+                hst_text(hst_outcome_names[slow->outcome]), hst_text(slow->run->id));
     }
 }
 
@@ -38,7 +39,7 @@ const struct hst_command hst_command_slowest = {
                    "three of each group.",
     .examples = "slowest request.serve --since 03:00 --until 03:15\n"
                 "slowest --by pid,period\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .columns = columns,
     .run = run,
 };

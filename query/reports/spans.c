@@ -5,6 +5,7 @@
 #include "query/analysis/grouped.h"
 #include "query/output/spelling.h"
 #include "query/stores/stores.h"
+#include "query/task/spill.h"
 #include "query/traces/self_time.h"
 #include "query/traces/shortlist.h"
 #include "store/base/text.h"
@@ -17,9 +18,10 @@ static const struct hst_column columns[] = {
     {"time", HST_TIME, .help = "when it began", .is_fine = true},
     {"node", .help = "the machine", .is_minor = true},
     {"pid", .help = "the process; on a virtual track, as its source spells it", .is_minor = true},
-    {"tid", .help = "the thread or track, by number; not in tables", .audience = HST_FOR_PROGRAMS},
-    {"thread", .help = "the thread or track, by name where it has one"},
-    {"type", .help = "span or unfinished; with --all, any type of event"},
+    {"thread", .help = "the thread or track, by number; not in tables",
+     .audience = HST_FOR_PROGRAMS},
+    {"track", .help = "the same, by name where it has one"},
+    {"type", .help = "span, unfinished, instant, point, push, pop, hit, miss, size or flow_*"},
     {"kind", .help = "of its op", .is_minor = true},
     {"duration_ns", HST_DURATION, .help = "exact; if it is unfinished, its age when its run ended"},
     {"self_ns", HST_DURATION, .help = "less the spans nested in it; an async span has none"},
@@ -57,6 +59,8 @@ struct listing {
     enum score score;
     bool is_descending;
     struct hst_shortlist shortlist;
+    bool may_spill;
+    struct hst_spill spill;
 
     /* Of the run that is being read. */
     HST_ARRAY(struct place) places;
@@ -122,7 +126,10 @@ static void put_row(struct listing *listing, const struct hst_trace_event *event
             hst_event_has_value(event) ? hst_real(event->value) : HST_MISSING,
             hst_result_labels(result, series->labels), hst_text(series->name),
             hst_text(event->args), hst_text(run->id));
-    hst_cut_result(task, false);
+    if (listing->may_spill)
+        hst_spill_rows(task, &listing->spill);
+    else
+        hst_cut_result(task, false);
 }
 
 static void put_nested(const struct hst_trace_event *span, size_t lane, int64_t self_ns,
@@ -159,10 +166,10 @@ static int find_places(struct listing *listing, const struct hst_stored_run *run
         if (!is_chosen(listing))
             continue;
         hst_walk_count(walk);
-        if (walk->events > ROWS_MAX && (!limit.present || limit.value > ROWS_MAX))
+        if (walk->events > ROWS_MAX && !listing->may_spill && (!limit.present || limit.value > ROWS_MAX))
             return hst_fail(&listing->task->err, HST_EINVAL,
-                            "the answer passes the limit of 4 million rows; choose fewer spans, "
-                            "give --limit, or use `hindstat export`");
+                            "this --sort passes its limit of 4 million rows; choose fewer spans, "
+                            "give --limit, or sort by time, duration or self");
         if (listing->score < BY_SELF &&
             !hst_shortlist_offer(&listing->shortlist, listing->task, early_score(listing)))
             continue;
@@ -229,16 +236,23 @@ static void choose_score(struct listing *listing)
     listing->is_descending = *order == '-';
     int found = hst_word_index(names, order + listing->is_descending);
     listing->score = found < 0 ? BY_OTHER : (enum score)(found / 2);
+    struct hst_optional limit = listing->task->limit;
+    listing->may_spill = found >= 0 && (!limit.present || limit.value > HST_PIECE_ROWS);
+    listing->spill = (struct hst_spill){
+        .order = {{names[found < 0 ? 0 : found | 1], listing->is_descending}, {"time", false}, {"duration_ns", true}}};
+}
+
+static bool lists_any_type(const struct hst_task *task)
+{
+    bool asks_for_type = false;
+    hst_array_each (condition, &task->filter.conditions)
+        asks_for_type |= !condition->negated && strcmp(condition->key, "type") == 0;
+    return asks_for_type || hst_option_value(task, "all");
 }
 
 static int read_options(struct listing *listing)
 {
     struct hst_task *task = listing->task;
-    size_t at = 0;
-    for (const char *thread; (thread = hst_option_next(task, "thread", &at));)
-        if (!hst_array_push(&task->filter.conditions,
-                            (struct hst_condition){"track", thread, false}))
-            return hst_fail_memory(&task->err);
     const char *id = listing->id_text = hst_option_value(task, "id");
     if (id) {
         char *end;
@@ -247,10 +261,10 @@ static int read_options(struct listing *listing)
         listing->id.present = end > id && !*end && !errno;
     }
     choose_score(listing);
-    listing->request = (struct hst_walk_request){
-        .types = hst_option_value(task, "all") ? HST_ALL_TYPES : HST_SPAN_TYPES,
-        .with_texts = true,
-        .with_others = true};
+    listing->request =
+        (struct hst_walk_request){.types = lists_any_type(task) ? HST_ALL_TYPES : HST_SPAN_TYPES,
+                                  .with_texts = true,
+                                  .with_others = true};
     return hst_option_duration(task, "min-duration", &listing->least_ns);
 }
 
@@ -258,7 +272,7 @@ static void declare(struct hst_task *task)
 {
     for (const struct hst_column *own = columns; own->name; own++) {
         struct hst_column column = *own;
-        if ((strcmp(own->name, "type") == 0 && !hst_option_value(task, "all")) ||
+        if ((strcmp(own->name, "type") == 0 && !lists_any_type(task)) ||
             (strcmp(own->name, "args") == 0 && !hst_option_value(task, "args")))
             column.audience = HST_FOR_PROGRAMS;
         hst_result_add_column(&task->result, &column);
@@ -276,11 +290,17 @@ static int run(struct hst_task *task)
     hst_array_each (stored, &task->catalog.runs)
         if (rc == 0 && (rc = list_run(&listing, *stored)) == 0)
             rc = hst_result_status(&task->result, &task->err);
-    if (rc == 0 && (rc = hst_walk_finish(&listing.walk, "spans")) == 0)
-        hst_cut_result(task, true);
+    if (rc == 0 &&
+        (rc = hst_walk_finish(&listing.walk, lists_any_type(task) ? "such events" : "spans")) == 0) {
+        if (listing.spill.rows)
+            rc = hst_show_spilled(task, &listing.spill);
+        else
+            hst_cut_result(task, true);
+    }
     if (rc == 0 && task->limit.present && task->limit.value < listing.walk.events)
         hst_note(task, "showing %zu of %zu rows", (size_t)task->limit.value,
                  (size_t)listing.walk.events);
+    hst_sorter_free(&listing.spill.sorter);
     hst_walk_free(&listing.walk);
     hst_array_free(&listing.places);
     hst_array_free(&listing.shortlist.scores);
@@ -288,7 +308,6 @@ static int run(struct hst_task *task)
 }
 
 static const struct hst_option options[] = {
-    {"thread", "NAME", "only on this thread or track: a name, a glob or a tid; repeatable", 0},
     {"id", "ID", "only with this id or correlation id", 0},
     {"min-duration", "DURATION", "only those that took this long or longer", 0},
     {"all", NULL, "instants, counter points, queue events and flows too", 0},
@@ -302,12 +321,14 @@ const struct hst_command hst_command_spans = {
     .summary = "Single spans from the trace, with their self time",
     .description =
         "The stored spans that reach into the time from --since to --until, in the order\n"
-        "of their starts. --where also takes device, stream, process, track and class.",
+        "of their starts. --where also takes device, stream, process, track, thread and\n"
+        "class, and its type may be that of any event.",
     .examples = "spans --id 48213\n"
                 "spans 'kv.*' --since 03:12 --until 03:13 --min-duration 50ms\n"
-                "spans --thread 'worker*' --sort -self --limit 20\n",
+                "spans --where 'thread=worker*' --sort -self --limit 20\n"
+                "spans --where type=instant\n",
     .takes = HST_LISTS,
-    .keys = hst_event_keys,
+    .keys = (const char *const[]){HST_EVENT_KEYS, "type", NULL},
     .options = options,
     .columns = columns,
     .run = run,

@@ -1,11 +1,8 @@
 #include "query/analysis/grouped.h"
 #include "query/analysis/moments.h"
-#include "query/output/screen.h"
-#include "query/output/terminal.h"
+#include "query/task/printing.h"
 #include "store/base/calendar.h"
 #include "store/base/map.h"
-
-#include <unistd.h>
 
 /* A period that has only just opened says little, so it is given this long. */
 #define LEAST_WINDOW_NS (200 * HST_MS)
@@ -23,8 +20,9 @@ static const struct hst_column columns[] = {
     {"oldest_open_ns", HST_DURATION, .help = "the age of the oldest"},
     {"type", .help = "op or counter; not in tables", .audience = HST_FOR_PROGRAMS},
     {"count", .help = "behind the rate; not in tables", .audience = HST_FOR_PROGRAMS},
-    {"window_ns", .help = "since the last period was stored; not in tables",
+    {"window_ns", HST_DURATION, .help = "since the last period was stored; not in tables",
      .audience = HST_FOR_PROGRAMS},
+    {"run", .help = "the run's id; not in tables", .audience = HST_FOR_PROGRAMS},
     {0},
 };
 
@@ -99,7 +97,8 @@ static void put_activity(struct hst_result *result, const struct hst_snapshot *s
             is_op ? hst_integer(failures) : HST_MISSING,
             hst_quotient((double)failures, is_op ? (double)count : 0),
             is_op ? hst_integer(activity->open) : HST_MISSING, hst_maybe(activity->oldest_ns),
-            hst_text(hst_type_names[series->type]), hst_integer(count), hst_integer(window_ns));
+            hst_text(hst_type_names[series->type]), hst_integer(count), hst_integer(window_ns),
+            hst_text(snapshot->run.id));
 }
 
 static int put_process(struct hst_task *task, const struct hst_moment *moment)
@@ -152,25 +151,18 @@ static int fill_result(struct hst_task *task)
     return rc < 0 ? rc : processes;
 }
 
-static int draw_frame(struct hst_task *task)
+static void say_what_is_covered(struct hst_buffer *text, int processes)
 {
-    char *text = NULL;
-    size_t size;
+    hst_buffer_printf(text, "%d live process%s, each since its last stored period", processes,
+                      processes == 1 ? "" : "es");
+}
+
+static int fill_frame(struct hst_task *task, struct hst_buffer *title)
+{
     int processes = fill_result(task);
-    int rc = processes < 0 ? processes : hst_arrange_result(task);
-    FILE *frame = rc < 0 ? NULL : open_memstream(&text, &size);
-    if (!frame)
-        return rc < 0 ? rc : hst_fail_memory(&task->err);
-    fprintf(frame, "%.19s   %d live process%s, each since its last stored period   q quits\n\n",
-            hst_format_local(hst_wall_ns()).text, processes, processes == 1 ? "" : "es");
-    hst_terminal_stand_in(frame, STDOUT_FILENO);
-    rc = hst_print_result(&task->result, HST_TABLE, &task->dialect, frame, &task->err);
-    hst_terminal_stand_in(NULL, -1);
-    if (fclose(frame) == 0)
-        hst_screen_draw(text);
-    free(text);
-    hst_buffer_clear(&task->notes);
-    return rc;
+    hst_buffer_printf(title, "%.19s   ", hst_format_local(hst_wall_ns()).text);
+    say_what_is_covered(title, processes);
+    return HST_MIN(processes, 0);
 }
 
 static int run(struct hst_task *task)
@@ -181,24 +173,17 @@ static int run(struct hst_task *task)
         return rc;
     hst_catalog_release(&task->catalog);
     hst_order_by(task, "node,pid,-type,name");
-    if (hst_option_value(task, "once") || task->format != HST_TABLE ||
-        hst_option_value(task, "output") || !isatty(STDOUT_FILENO)) {
-        int processes = fill_result(task);
-        if (processes <= 0)
-            return processes < 0 ? processes : hst_no_data(task, "found no live process");
-        if (!hst_result_rows(&task->result))
-            return hst_no_data(task, "no such series has moved in %d live process%s", processes,
-                               processes == 1 ? "" : "es");
-        hst_note(task, "%d live process%s, each since its last stored period", processes,
-                 processes == 1 ? "" : "es");
-        return 0;
-    }
-    task->has_printed = true;
-    hst_screen_open();
-    while ((rc = draw_frame(task)) == 0 && hst_screen_wait(HST_MAX(interval_ns, 50 * HST_MS))) {
-    }
-    hst_screen_close();
-    return rc;
+    if (!hst_option_value(task, "once") && hst_can_show_live(task))
+        return hst_show_live(task, HST_MAX(interval_ns, 50 * HST_MS), fill_frame);
+    int processes = fill_result(task);
+    if (processes <= 0)
+        return processes < 0 ? processes : hst_no_data(task, "found no live process");
+    if (!hst_result_rows(&task->result))
+        return hst_no_data(task, "no such series has moved in %d live process%s", processes,
+                           processes == 1 ? "" : "es");
+    say_what_is_covered(&task->notes, processes);
+    hst_buffer_add_char(&task->notes, '\n');
+    return 0;
 }
 
 static const struct hst_option options[] = {

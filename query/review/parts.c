@@ -1,5 +1,6 @@
 #include "query/review/review.h"
 
+#include "query/task/printing.h"
 #include "store/base/text.h"
 
 enum { WORDS_MAX = 8 };

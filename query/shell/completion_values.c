@@ -233,6 +233,7 @@ static void offer_words(struct hst_completion *completion, const struct hst_opti
         {"TIME", WORDS("now", "today", "yesterday", "10m", "1h", "24h", "7d")},
         {"DURATION", WORDS("1s", "10s", "1m", "10m", "1h", "1d")},
         {"UNIT", WORDS("ns", "us", "ms", "s")},
+        {"TIER", WORDS("fine", "minutes", "hours", "days")},
         {"MARK", WORDS("tab", ";", "|")},
         {"thread|cpu", WORDS("thread", "cpu")},
         {"N,...", WORDS("50", "90", "95", "99", "99.9")},

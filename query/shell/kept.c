@@ -56,7 +56,7 @@ static bool add_option(hst_texts *line, const struct hst_kept_option *option,
 /* In a child, which frees nothing: reads them as a report would. */
 static int check(void *context)
 {
-    static const struct hst_command report = {.name = "set", .takes = HST_LISTS};
+    static const struct hst_command report = {.name = "set", .takes = HST_LISTS | HST_TAKES_SERVER};
     const struct hst_kept *kept = context;
     struct hst_task task = {.command = &report, .now_ns = hst_wall_ns(), .filter = HST_FILTER_ALL};
     hst_texts line = {0};
@@ -213,10 +213,8 @@ static bool is_taken(const struct hst_kept_option *option, const struct hst_task
     static const char *const choosing_format[] = {"output", "excel", "delimiter", "decimal-comma",
                                                   NULL};
     const struct hst_command *command = task->command;
-    /* To merge, -d is one more source; to export, --format is one of its own. */
-    if (is_named(option, "db") && hst_starts_with(command->operands ?: "", "STORE"))
-        return false;
-    if (is_named(option, "format") && !(command->takes & HST_TAKES_ROWS))
+    /* To export, --format is one of its own. */
+    if (is_named(option, "format") && !(command->takes & HST_TAKES_FORMAT))
         return false;
     hst_array_each (given, &task->options) {
         const char *name = given->option->name;

@@ -252,7 +252,7 @@ const struct hst_command hst_command_shell = {
         "a check found something, and else with 3 if a statement had no data.",
     .examples = "shell -d stores/ --since yesterday\n"
                 "shell --where role=decode --time-unit ms\n",
-    .takes = HST_TAKES_STORES | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
+    .takes = HST_TAKES_STORES | HST_TAKES_SERVER | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
     .options = options,
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "query/shell/statements.h"
 
 #include "query/shell/child.h"
+#include "query/task/printing.h"
 #include "store/base/text.h"
 #include "store/sql/user_query.h"
 
@@ -89,7 +90,7 @@ static int print_tables(void *none)
             hst_buffer_printf(&names, "%s%s", names.size ? ", " : "", *name);
         hst_put(&task.result, hst_text(*table), hst_text(hst_buffer_text(&names)));
     }
-    int rc = task.arena.failed ? hst_fail_memory(&task.err) : hst_print_task_result(&task);
+    int rc = task.arena.failed ? hst_fail_memory(&task.err) : hst_show_result(&task);
     hst_buffer_free(&names);
     hst_task_free(&task);
     return rc < 0 ? refuse("%s", task.err.message) : HST_EXIT_FINE;

@@ -55,7 +55,7 @@ static int seek_key(struct search *search, void (*visit)(const struct hst_series
     struct hst_task *task = search->task;
     const char *key = search->nearest.typed;
     search->is_found = hst_word_index(hst_builtin_keys, key) >= 0 || !task->catalog.extent.runs ||
-                       (task->keys && hst_word_index(task->keys, key) >= 0);
+                       hst_has_own_key(task, key);
     for (const char *const *builtin = hst_builtin_keys; *builtin; builtin++)
         hst_nearest_offer(&search->nearest, *builtin);
     int rc = 0;
@@ -66,13 +66,25 @@ static int seek_key(struct search *search, void (*visit)(const struct hst_series
     return rc;
 }
 
+static bool is_column(const struct hst_command *command, const char *name)
+{
+    for (const struct hst_column *column = command->columns; column && column->name; column++)
+        if (strcmp(column->name, name) == 0)
+            return true;
+    return false;
+}
+
 int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
     int rc = seek_key(&search, offer_keys_of_series);
-    if (rc == 0 && !search.is_found)
+    if (rc < 0 || search.is_found)
+        return rc;
+    if (is_column(task->command, key))
+        hst_note(task, "warning: nothing has the label '%s', and the column is no key; --sort takes it", key);
+    else
         note_miss(&search, "warning: nothing has the label");
-    return rc;
+    return 0;
 }
 
 static void mark_exact(const struct hst_series *series, void *context)

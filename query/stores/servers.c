@@ -1,25 +1,24 @@
 #include "query/stores/servers.h"
 
-#include "store/base/text.h"
 #include "store/fleet/server.h"
 
-/* These ask for cells alone, so they do without a list of the fleet's runs. */
-static const char *const scanning[] = {"latency", "failures", "deltas", "gauges",
-                                       "slowest", "pmu",      NULL};
-static const char *const listing[] = {"set",   "shell", "runs",       "series", "incidents",
-                                      "trend", "diff",  "stragglers", "report", NULL};
+static int refuse(struct hst_task *task, const char *what)
+{
+    return hst_fail(&task->err, HST_EINVAL,
+                    "%s needs a local store, and cannot work on a server; name the node's file "
+                    "with -d",
+                    what);
+}
 
 int hst_add_server(struct hst_task *task, const char *url)
 {
     struct hst_catalog *catalog = &task->catalog;
-    const char *name = task->command ? task->command->name : "shell";
-    catalog->is_for_scans = hst_word_index(scanning, name) >= 0;
-    bool is_exact = hst_option_value(task, "exact");
-    if (is_exact || (!catalog->is_for_scans && hst_word_index(listing, name) < 0))
-        return hst_fail(&task->err, HST_EINVAL,
-                        "%s%s needs a local store, and cannot work on a server; name the node's "
-                        "file with -d",
-                        name, is_exact ? " --exact" : "");
+    const struct hst_command *command = task->command;
+    if (command && !(command->takes & HST_TAKES_SERVER))
+        return refuse(task, command->name);
+    catalog->is_for_scans = command && command->takes & HST_ONLY_SCANS;
+    if (hst_option_value(task, "exact"))
+        return refuse(task, "latency --exact");
     size_t at = 0;
     hst_option_next(task, "db", &at);
     if (hst_option_next(task, "db", &at))

@@ -27,5 +27,9 @@ int hst_open_to_change(struct hst_task *task, const char *path,
                        const struct hst_writer_options *options, struct hst_store **out);
 /* A store says `running` of any run whose end it lacks. This says what is known now. */
 enum hst_run_state hst_state_now(const struct hst_task *task, const struct hst_stored_run *run);
+/* The keys that a command has if it lists runs. */
+extern const char *const hst_run_keys[];
 /* Whether the run was alive in the window, and passes the conditions that are not about series. */
 bool hst_run_passes(const struct hst_task *task, const struct hst_stored_run *run);
+/* For a command that has no use for the other conditions: says so. */
+void hst_note_conditions_on_series(struct hst_task *task);

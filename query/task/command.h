@@ -18,21 +18,28 @@ struct hst_option {
     char letter;
 };
 
-/* Which of the common options a command takes. */
+/* Which of the common options a command takes, and what else the frame must know of it. */
 enum {
     HST_TAKES_STORES = 1 << 0,
-    HST_TAKES_FILTER = 1 << 1,
-    HST_TAKES_BY = 1 << 2,
-    HST_TAKES_EVERY = 1 << 3,
-    HST_TAKES_OUTPUT = 1 << 4, /* -o and --tz */
-    HST_TAKES_ROWS = 1 << 5,   /* --format, --sort and --limit. The result is printed. */
-    HST_TAKES_PATTERNS = 1 << 6,
-    HST_TAKES_PROGRAM = 1 << 7,  /* Options end at the first operand, and errors exit with 125. */
-    HST_TAKES_TERMINAL = 1 << 8, /* It draws, asks or shows progress, so it is never paged. */
+    HST_TAKES_SERVER = 1 << 1, /* Its -d may be a ClickHouse server. */
+    HST_ONLY_SCANS = 1 << 2,   /* It reads no list of runs, which on a server would be long. */
+    HST_TAKES_WINDOW = 1 << 3,
+    HST_TAKES_WHERE = 1 << 4,
+    HST_TAKES_BY = 1 << 5,
+    HST_TAKES_EVERY = 1 << 6,
+    HST_TAKES_OUTPUT = 1 << 7, /* -o and --tz */
+    HST_TAKES_FORMAT = 1 << 8, /* --format, its variants and --sort. The result is printed. */
+    HST_TAKES_LIMIT = 1 << 9,
+    HST_TAKES_PATTERNS = 1 << 10,
+    HST_TAKES_PROGRAM = 1 << 11,  /* Options end at the first operand, and errors exit with 125. */
+    HST_TAKES_TERMINAL = 1 << 12, /* It draws, asks or shows progress, so it is never paged. */
 
+    HST_TAKES_FILTER = HST_TAKES_WINDOW | HST_TAKES_WHERE,
+    HST_TAKES_ROWS = HST_TAKES_FORMAT | HST_TAKES_LIMIT,
     HST_TABULATES = HST_TAKES_STORES | HST_TAKES_OUTPUT | HST_TAKES_ROWS,
     HST_LISTS = HST_TABULATES | HST_TAKES_FILTER | HST_TAKES_PATTERNS,
     HST_AGGREGATES = HST_LISTS | HST_TAKES_BY | HST_TAKES_EVERY,
+    HST_REPORTS_CELLS = HST_AGGREGATES | HST_TAKES_SERVER | HST_ONLY_SCANS,
 };
 
 struct hst_command {

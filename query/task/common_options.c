@@ -2,6 +2,7 @@
 #include "query/task/output_options.h"
 
 #include "store/base/text.h"
+#include "store/model/trace_event.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -34,20 +35,42 @@ static int set_zone(const char *zone, struct hst_task *task)
     return 0;
 }
 
-/* For the keys that have few values, a wrong one is an error and not an empty answer. */
-static int check_condition(struct hst_condition *condition, struct hst_error *err)
+bool hst_has_own_key(const struct hst_task *task, const char *key)
 {
-    int key = hst_word_index(hst_builtin_keys, condition->key);
-    if (key == HST_KEY_PERIOD)
-        return hst_fail(err, HST_EINVAL, "periods are chosen by --since and --until");
-    const char *const *words = key == HST_KEY_TYPE      ? hst_type_names
-                               : key == HST_KEY_KIND    ? hst_kind_names
-                               : key == HST_KEY_OUTCOME ? hst_outcome_names
-                                                        : NULL;
-    bool is_open_span = key == HST_KEY_OUTCOME && strcmp(condition->value, "unfinished") == 0;
-    if (!words || is_open_span || strpbrk(condition->value, "*?"))
+    return task->keys && hst_word_index(task->keys, key) >= 0;
+}
+
+/* All the values of a key that has few, or NULL. */
+static const char *const *words_for(const struct hst_task *task, const struct hst_condition *asked)
+{
+    switch (hst_word_index(hst_builtin_keys, asked->key)) {
+    case HST_KEY_TYPE:
+        return hst_has_own_key(task, "type") && hst_word_index(hst_type_names, asked->value) < 0
+                   ? hst_event_type_names
+                   : hst_type_names;
+    case HST_KEY_KIND:
+        return hst_kind_names;
+    case HST_KEY_OUTCOME:
+        return strcmp(asked->value, "unfinished") == 0 ? NULL : hst_outcome_names;
+    default:
+        return strcmp(asked->key, "state") == 0 && hst_has_own_key(task, "state") ? hst_run_state_names
+                                                                              : NULL;
+    }
+}
+
+/* For the keys that have few values, a wrong one is an error and not an empty answer. */
+static int check_condition(struct hst_task *task, struct hst_condition *condition)
+{
+    if (strcmp(condition->key, "period") == 0)
+        return hst_fail(&task->err, HST_EINVAL, "periods are chosen by --since and --until");
+    const char *const *words = words_for(task, condition);
+    if (!words || strpbrk(condition->value, "*?"))
         return 0;
-    int chosen = hst_choose(words, condition->value, condition->key, err);
+    if (words == hst_type_names && hst_word_index(hst_event_type_names, condition->value) >= 0)
+        return hst_fail(&task->err, HST_EINVAL,
+                        "%s is a type of trace event, which only `hindstat spans` chooses by",
+                        condition->value);
+    int chosen = hst_choose(words, condition->value, condition->key, &task->err);
     if (chosen >= 0)
         condition->value = words[chosen];
     return HST_MIN(chosen, 0);
@@ -67,7 +90,7 @@ int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter
     if (!equals || !*(key = hst_trim(key)))
         return hst_fail(&task->err, HST_EINVAL, "'%.200s' is not KEY=VALUE or KEY!=VALUE", text);
     struct hst_condition condition = {key, hst_trim(equals + 1), negated};
-    int rc = check_condition(&condition, &task->err);
+    int rc = check_condition(task, &condition);
     if (rc == 0 && !hst_array_push(&filter->conditions, condition))
         rc = hst_fail_memory(&task->err);
     return rc;
@@ -114,13 +137,13 @@ static const struct {
     int (*apply)(const char *value, struct hst_task *task);
 } common_options[] = {
     {HST_TAKES_STORES,
-     {"db", "PATH", "a store, a folder or a server; repeatable (default: HINDSTAT_DB)", 'd'},
+     {"db", "PATH", "a store, or a folder of them; repeatable (default: HINDSTAT_DB)", 'd'},
      NULL},
-    {HST_TAKES_FILTER,
+    {HST_TAKES_WINDOW,
      {"since", "TIME", "2026-03-01T03:12, 03:12, yesterday, 30m (ago), @EPOCH", 0},
      NULL},
-    {HST_TAKES_FILTER, {"until", "TIME", "a period counts if since <= its start < until", 0}, NULL},
-    {HST_TAKES_FILTER,
+    {HST_TAKES_WINDOW, {"until", "TIME", "a period counts if since <= its start < until", 0}, NULL},
+    {HST_TAKES_WHERE,
      {"where", "K=V", "or K!=V: node, pid, run, name, family, type, kind, outcome, a label", 0},
      add_condition},
     {HST_TAKES_BY,
@@ -132,32 +155,38 @@ static const struct {
     {HST_TAKES_OUTPUT,
      {"output", "FILE", "write there, in the format of its ending", 'o'},
      hst_set_format_by_ending},
-    {HST_TAKES_ROWS,
+    {HST_TAKES_FORMAT,
      {"format", "FORMAT", "table, csv, json, jsonl or markdown", 0},
      hst_set_format},
-    {HST_TAKES_ROWS,
+    {HST_TAKES_FORMAT,
      {"time-unit", "UNIT", "of durations: ns, us, ms or s; p99_ns becomes p99_ms", 0},
      hst_set_time_unit},
-    {HST_TAKES_ROWS,
+    {HST_TAKES_FORMAT,
      {"excel", NULL, "CSV as a spreadsheet wants it, with local times", 0},
      hst_set_excel},
-    {HST_TAKES_ROWS,
+    {HST_TAKES_FORMAT,
      {"delimiter", "MARK", "between the fields of CSV: ';', tab", 0},
      hst_set_delimiter},
-    {HST_TAKES_ROWS,
+    {HST_TAKES_FORMAT,
      {"decimal-comma", NULL, "CSV with 0,25 for 0.25, and ; between fields", 0},
      hst_set_decimal_comma},
-    {HST_TAKES_ROWS, {"sort", "COLUMN,...", "smallest first; -COLUMN for largest first", 0}, NULL},
-    {HST_TAKES_ROWS, {"limit", "N", "only the first N rows", 0}, set_limit},
+    {HST_TAKES_FORMAT,
+     {"sort", "COLUMN,...", "smallest first; -COLUMN for largest first", 0},
+     NULL},
+    {HST_TAKES_LIMIT, {"limit", "N", "only the first N rows", 0}, set_limit},
     {HST_TAKES_OUTPUT,
      {"tz", "ZONE", "for times that you type and read: Asia/Shanghai, UTC, +08:00", 0},
      set_zone},
     {0, {"help", NULL, "show this", 'h'}, NULL},
 };
 
-/* One of the command's own that has the same name is listed in its place. */
+/* What is listed in place of the common option of that name, or NULL. */
 static const struct hst_option *own_option(const struct hst_command *command, const char *name)
 {
+    static const struct hst_option store_or_server = {
+        "db", "PATH", "a store, a folder or a server; repeatable (default: HINDSTAT_DB)", 'd'};
+    if (command->takes & HST_TAKES_SERVER && strcmp(name, "db") == 0)
+        return &store_or_server;
     for (const struct hst_option *own = command->options; own && own->name; own++)
         if (strcmp(own->name, name) == 0)
             return own;

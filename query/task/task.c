@@ -1,7 +1,7 @@
 #include "query/task/task.h"
 
-#include "query/output/destination.h"
 #include "query/output/spelling.h"
+#include "query/task/printing.h"
 #include "store/base/text.h"
 
 #include <signal.h>
@@ -38,43 +38,6 @@ void hst_say(const char *format, ...)
     hst_buffer_free(&line);
 }
 
-int hst_arrange_result(struct hst_task *task)
-{
-    struct hst_result *result = &task->result;
-    const char *asked = hst_option_value(task, "sort");
-    int rc =
-        task->order.failed ? hst_fail_memory(&task->err) : hst_result_status(result, &task->err);
-    if (rc == 0 && task->order.size)
-        rc = hst_result_sort(result, hst_buffer_text(&task->order), &task->err);
-    if (rc == 0 && asked && hst_result_sort(result, asked, &task->err) < 0)
-        rc = hst_fail_in(&task->err, "--sort");
-    if (rc == 0 && task->limit.present && (size_t)task->limit.value < hst_result_rows(result)) {
-        hst_note(task, "showing %zu of %zu rows", (size_t)task->limit.value,
-                 hst_result_rows(result));
-        hst_result_keep_first(result, (size_t)task->limit.value);
-    }
-    return rc;
-}
-
-int hst_print_task_result(struct hst_task *task)
-{
-    task->has_printed = true;
-    struct hst_destination destination = {0};
-    int rc = hst_arrange_result(task);
-    if (rc == 0)
-        rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);
-    if (rc < 0)
-        return rc;
-    if (task->dialect.for_excel && hst_result_rows(&task->result) >= HST_EXCEL_ROWS)
-        hst_note(task,
-                 "warning: of these %zu rows, a spreadsheet shows only the first %d; try --every "
-                 "or --where",
-                 hst_result_rows(&task->result), HST_EXCEL_ROWS - 1);
-    rc = hst_print_result(&task->result, task->format, &task->dialect, destination.stream,
-                          &task->err);
-    return hst_destination_close(&destination, rc, &task->err);
-}
-
 static int perform(struct hst_task *task, int argc, char **argv)
 {
     const struct hst_command *command = task->command;
@@ -95,7 +58,7 @@ static int perform(struct hst_task *task, int argc, char **argv)
     if (rc == 0 && task->arena.failed)
         rc = hst_fail_memory(&task->err);
     bool prints = rc == 0 && command->takes & HST_TAKES_ROWS && !task->has_printed;
-    return prints ? hst_print_task_result(task) : rc;
+    return prints ? hst_show_result(task) : rc;
 }
 
 void hst_task_free(struct hst_task *task)

@@ -64,6 +64,8 @@ void hst_task_free(struct hst_task *task);
 /* arguments.c: fills `options`, `operands` and what comes from the common options. */
 int hst_parse_arguments(struct hst_task *task, int argc, char **argv);
 int hst_apply_common_options(struct hst_task *task);
+/* Whether --where and --by have this key in this command alone. */
+bool hst_has_own_key(const struct hst_task *task, const char *key);
 /* Reads K=V or K!=V, as --where does. */
 int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter);
 /* Adds the keys of a --by to the grouping. */
@@ -85,8 +87,3 @@ __attribute__((format(printf, 1, 2))) void hst_say(const char *format, ...);
 /* Notes why there is nothing to report, sets the exit status, and gives 0. */
 #define hst_no_data(task, ...)                                                                     \
     (hst_note(task, "no data: " __VA_ARGS__), (task)->exit_status = HST_EXIT_NO_DATA, 0)
-
-/* Sorts and cuts the result as was asked. */
-int hst_arrange_result(struct hst_task *task);
-/* Arranges and prints it now, and not when the command returns. */
-int hst_print_task_result(struct hst_task *task);

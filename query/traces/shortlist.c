@@ -1,5 +1,7 @@
 #include "query/traces/shortlist.h"
 
+#include "query/task/printing.h"
+
 enum { SPARE_SCORES = 64, SPARE_ROWS = 4096 };
 
 bool hst_shortlist_offer(struct hst_shortlist *list, const struct hst_task *task, int64_t score)
@@ -29,11 +31,5 @@ void hst_cut_result(struct hst_task *task, bool at_once)
         return;
     }
     task->notes.size = earlier_notes; /* Its count of rows is not that of all. */
-
-    struct hst_result kept = {0}; /* A new one, since the old holds the texts of all its rows. */
-    hst_array_each (column, &task->result.columns)
-        hst_result_add_column(&kept, column);
-    hst_result_put(&kept, task->result.values.items, task->result.values.count);
-    hst_result_free(&task->result);
-    task->result = kept;
+    hst_result_shrink(&task->result);
 }

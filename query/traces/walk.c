@@ -10,9 +10,9 @@
 #include <inttypes.h>
 
 enum { SOURCES_MAX = 1 << 17 };
-enum { DEVICE, STREAM, PROCESS, TRACK, CLASS, OUTCOME };
+enum { DEVICE, STREAM, PROCESS, TRACK, THREAD, CLASS, OUTCOME, TYPE };
 
-const char *const hst_event_keys[] = {"device", "stream", "process", "track", "class", NULL};
+const char *const hst_event_keys[] = {HST_EVENT_KEYS, NULL};
 
 struct source_key {
     int64_t tid, device, stream;
@@ -22,8 +22,10 @@ struct source_key {
 };
 
 /* The outcome is judged event by event too, since no call of an op has that of an open span. */
-static int own_key(const char *key)
+static int own_key(const struct hst_walk *walk, const char *key)
 {
+    if (strcmp(key, "type") == 0) /* Only a command that declares it means the event's type. */
+        return hst_has_own_key(walk->task, key) ? TYPE : -1;
     return strcmp(key, "outcome") == 0 ? OUTCOME : hst_word_index(hst_event_keys, key);
 }
 
@@ -32,7 +34,7 @@ int hst_walk_start(struct hst_task *task, struct hst_walk *out)
     *out = (struct hst_walk){.task = task, .filter = task->filter};
     memset(&out->filter.conditions, 0, sizeof(out->filter.conditions));
     hst_array_each (condition, &task->filter.conditions) {
-        bool is_own = own_key(condition->key) >= 0;
+        bool is_own = own_key(out, condition->key) >= 0;
         if (!hst_array_push(&(is_own ? &out->event_filter : &out->filter)->conditions, *condition))
             return hst_fail_memory(&task->err);
     }
@@ -127,13 +129,16 @@ static const char *value_of(const struct hst_walk *walk, const char *key,
                             struct hst_key_scratch *scratch)
 {
     const struct hst_event_source *source = walk->source;
-    int own = own_key(key);
+    int own = own_key(walk, key);
     if (own == OUTCOME)
         return source->outcome;
-    const char *text = own == PROCESS ? hst_lane_process_title(source->lane->process)
-                       : own == TRACK ? hst_lane_title(source->lane)
-                       : own == CLASS ? source->lane->class_name
-                                      : "";
+    if (own == TYPE)
+        return hst_event_type_names[source->type];
+    const char *text = own == PROCESS  ? hst_lane_process_title(source->lane->process)
+                       : own == TRACK  ? hst_lane_title(source->lane)
+                       : own == THREAD ? source->lane->tid
+                       : own == CLASS  ? source->lane->class_name
+                                       : "";
     if (*text)
         return text;
     struct hst_optional number = own == DEVICE ? source->device : source->stream;
@@ -152,16 +157,20 @@ void hst_walk_add_keys(const struct hst_walk *walk, struct hst_groups *groups)
         hst_groups_add_key(groups, value_of(walk, *key, &scratch));
 }
 
-/* A track or a process also answers to its number. */
+/* A track or a process answers to its name and its number, and an event to its series' type. */
 static bool is_named_by(const struct hst_walk *walk, const struct hst_condition *condition)
 {
     struct hst_key_scratch scratch;
     const struct hst_lane *lane = walk->source->lane;
     const char *value = value_of(walk, condition->key, &scratch);
-    int own = own_key(condition->key);
-    const char *number = own == TRACK ? lane->tid : own == PROCESS ? lane->process->pid : "";
+    int own = own_key(walk, condition->key);
+    const char *alias = own == TRACK     ? lane->tid
+                        : own == THREAD  ? lane->name
+                        : own == PROCESS ? lane->process->pid
+                        : own == TYPE    ? hst_type_names[walk->source->series->type]
+                                         : "";
     return (value && hst_glob_matches(condition->value, value)) ||
-           (*number && strcmp(condition->value, number) == 0);
+           (*alias && hst_glob_matches(condition->value, alias));
 }
 
 static bool passes_event_filter(const struct hst_walk *walk)
@@ -169,7 +178,7 @@ static bool passes_event_filter(const struct hst_walk *walk)
     unsigned asked = 0;
     unsigned met = 0;
     hst_array_each (condition, &walk->event_filter.conditions) {
-        unsigned bit = 1U << (unsigned)own_key(condition->key);
+        unsigned bit = 1U << (unsigned)own_key(walk, condition->key);
         bool is_named = is_named_by(walk, condition);
         if (condition->negated && is_named)
             return false;
@@ -187,6 +196,7 @@ static bool add_source(struct hst_walk *walk, const struct source_key *key)
     struct hst_event_source source = {
         .series = &hst_trace_series(&walk->reader, event->series)->series,
         .lane = hst_lane_of(&walk->lanes, &walk->reader, event),
+        .type = event->type,
         .outcome = event->type == HST_EVENT_SPAN         ? hst_outcome_names[event->outcome]
                    : event->type == HST_EVENT_UNFINISHED ? hst_event_type_names[event->type]
                                                          : NULL,
@@ -373,9 +383,10 @@ int hst_walk_declare(struct hst_walk *walk, const char *usual_keys, const struct
 
 void hst_walk_put_group(struct hst_task *task, const char *const *keys, int64_t bucket_ns)
 {
+    static const char *const numbers[] = {"device", "stream", "pid", "thread", NULL};
     for (size_t i = 0; i < task->grouping.keys.count; i++) {
         const char *key = task->grouping.keys.items[i];
-        bool is_number = !strcmp(key, "device") || !strcmp(key, "stream") || !strcmp(key, "pid");
+        bool is_number = hst_word_index(numbers, key) >= 0;
         hst_put(&task->result, is_number ? hst_number_or_text(keys[i]) : hst_text(keys[i]));
     }
     if (task->grouping.every_ns)

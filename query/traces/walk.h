@@ -21,6 +21,7 @@ enum {
 };
 
 /* The keys of --where and --by that events have. Where one is absent, a label may stand in. */
+#define HST_EVENT_KEYS "device", "stream", "process", "track", "thread", "class"
 extern const char *const hst_event_keys[];
 
 /* Stands in for the common option, whose help speaks of periods. */
@@ -32,6 +33,7 @@ extern const char *const hst_event_keys[];
 struct hst_event_source {
     const struct hst_series *series; /* Good until another run is opened. */
     struct hst_lane *lane;
+    enum hst_event_type type;
     const char *outcome; /* As `spans` shows it. NULL if it is no span. */
     struct hst_optional device, stream;
     bool is_chosen; /* It passes the patterns and the conditions. */
@@ -57,7 +59,7 @@ struct hst_walk {
     const struct hst_trace_event *event;
     struct hst_event_source *source;
 
-    struct hst_filter filter;       /* The task's, less those on hst_event_keys and outcome. */
+    struct hst_filter filter;       /* The task's, less what is judged event by event. */
     struct hst_filter event_filter; /* Those conditions. */
     struct hst_filter reading;
     bool with_others;

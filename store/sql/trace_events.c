@@ -26,7 +26,7 @@ static int connect(sqlite3 *db, void *context, int count, const char *const *arg
             " generation INTEGER, start_ns INTEGER, end_ns INTEGER, tid INTEGER, name TEXT,"
             " kind TEXT, ts_ns INTEGER, duration_ns INTEGER, outcome TEXT, id NUMERIC, args TEXT,"
             " labels TEXT, depth INTEGER, type TEXT, category TEXT, value REAL, device INTEGER,"
-            " stream INTEGER, correlation INTEGER, process TEXT, thread TEXT, class TEXT)");
+            " stream INTEGER, correlation INTEGER, process TEXT, track TEXT, class TEXT)");
     struct table *table = rc == SQLITE_OK ? calloc(1, sizeof(*table)) : NULL;
     if (!table)
         return rc == SQLITE_OK ? SQLITE_NOMEM : rc;

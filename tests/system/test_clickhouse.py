@@ -213,7 +213,7 @@ class OneServer(FleetCase, TracerCase):
 
         statuses = set()
         stores = self.simulate(20)
-        self.hindstat("push", self.url, "-d", stores, "--finest", "minute")
+        self.hindstat("push", self.url, "-d", stores, "--finest", "minutes")
         self.assertEqual(servers[0].sql(f"SELECT min(tier) FROM {self.database}.op_rows"), [["1"]])
         proxy = Proxy(self, fail_late, servers[0].port)
         self.assertRegex(self.refusal("latency", "kv.*", "-d", proxy.url(self.database)),

@@ -54,6 +54,40 @@ class Verdicts(DiffCase):
         self.assertEqual(self.verdicts(*windows), [("serve", "regressed")])
         self.assertIn("with one run a side", self.hindstat("diff", *windows).stderr)
 
+    def test_a_release_that_lands_inside_a_window_is_not_taken_for_noise(self):
+        for node in ("n0", "n1", "n2"):
+            self.add_run({"serve": [steady(1)] * 24, "same": [steady(1)] * 24}, node, release="a")
+            self.add_run({"serve": [steady(2)] * 8, "same": [steady(1)] * 8}, node, T0 + 240,
+                         release="b")
+        windows = ("--base", f"..@{T0 + 160}", "--new", f"@{T0 + 160}..")
+        rows = self.verdicts(*windows, stat="mean", columns=("name", "verdict", "change_ratio"))
+        self.assertEqual([row[:2] for row in rows], [("serve", "regressed"), ("same", "unclear")])
+        self.assertAlmostEqual(float(rows[0][2]), 0.5, delta=0.02)  # Half the calls took twice.
+        said = self.hindstat("diff", *windows).stderr
+        self.assertIn("`hindstat diff --base release=a --new release=b`", said)
+        self.assertNotIn("both sides", said)
+
+    def test_a_label_of_each_run_does_not_explain_their_noise_away(self):
+        for job, ms in enumerate((1, 1.6, 0.8, 1.5, 0.9)):
+            self.add_run({"serve": [steady(ms)] * (12 if job else 24)},
+                         start=T0 + (job + 1) * 120 * bool(job), job=job)
+        self.assertEqual(self.verdicts("--base", f"..@{T0 + 120}", "--new", f"@{T0 + 120}..",
+                                       stat="mean"), [("serve", "unclear")])
+
+    def test_calls_that_count_on_both_sides_are_warned_of(self):
+        self.add_release("a", serve=1)
+        self.add_trace([event for i in range(6) for event in spans("serve", i, [1] * 9)
+                        + spans("serve", i, [1] * 9, hst_outcome="fail")], "n0", release="b")
+        for base, new, runs in (("release=a", "node=n0", "1 run"), ("node=n*", "node=*", "4 runs"),
+                                (f"..@{T0 + 30}", f"@{T0 + 20}..", "4 runs"),
+                                ("outcome=ok", "release=b", "1 run"),
+                                (f"..@{T0 + 30}", f"@{T0 + 30}..", None),
+                                ("outcome=ok", "outcome=fail", None),
+                                ("outcome=ok", "outcome!=ok", None)):
+            said = self.hindstat("diff", "--base", base, "--new", new).stderr
+            (self.assertIn if runs else self.assertNotIn)(
+                f"calls of {runs} count on both" if runs else "on both", said)
+
     def test_a_side_may_join_labels_and_a_window_and_overrules_where(self):
         self.add_release("a", serve=lambda node: 1 + node)
         rows = self.report("diff", "--where", "node=n*", "--base", "release=a,node=n0", "--new",

@@ -29,9 +29,9 @@ class Hotspots(ProfileCase):
         self.bring(SERVER, "--period", "1s")
         self.assertEqual(self.rows("module self total", "--by", "module"),
                          ["app 60 100", "libc.so.6 40 40"])
-        self.assertEqual(self.rows("thread tid self_ratio", "--by", "thread"),
+        self.assertEqual(self.rows("thread_name thread self_ratio", "--by", "thread"),
                          ["net 10 0.4", "io 8 0.3", "io 9 0.3"])
-        self.assertEqual(self.rows("tid function self", "--by", "thread,function", "--limit", 2),
+        self.assertEqual(self.rows("thread function self", "--by", "thread,function", "--limit", 2),
                          ["10 walk 40", "9 malloc 30"])
         self.assertEqual(self.rows("time module self", "--by", "module", "--every", "1s"), [
             "1970-01-01T00:01:40.000000000Z app 20", "1970-01-01T00:01:40.000000000Z libc.so.6 10",
@@ -103,7 +103,7 @@ class Hotspots(ProfileCase):
             self.assertEqual(self.rows("function module base_self self self_change", *sides),
                              ["came app-2 0 80 0.5", "gone app-1 2 0 -0.25",
                               "parse app-2 6 80 -0.25"])
-        self.assertEqual(self.rows("thread base_self self", "--by", "thread", *sides),
+        self.assertEqual(self.rows("thread_name base_self self", "--by", "thread", *sides),
                          ["app 8 160"])
         self.assertEqual(self.folded(*sides), "came 0 80\ngone 2 0\nparse 6 80\n")
 

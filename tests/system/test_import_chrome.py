@@ -131,7 +131,7 @@ class OtherEvents(ImportCase):
             ("flow_step", "hop", 5, "q", None, "server", 1),
             ("flow_end", "hop", 5, "q", None, "server", 2),
             ("flow_start", "Launch", 77, "Launch", None, "server", 1)])
-        self.assertEqual(self.events("thread", "tid = 2"), [("io",)])
+        self.assertEqual(self.events("track", "tid = 2"), [("io",)])
         self.assertEqual(self.skipped(), {"object": 1, "sample": 1, "unknown_phase": 2})
 
     def test_a_flow_may_be_written_on_its_spans(self):

@@ -132,7 +132,7 @@ class Nsys(ProfilerCase):
         self.load(NSYS)
         self.assertEqual(self.sql("SELECT node, pid, program, labels FROM runs"),
                          [("gpu7", 40, "serve", '{"rank":"3"}')])
-        self.assertEqual(self.found("DISTINCT process, thread"),
+        self.assertEqual(self.found("DISTINCT process, track"),
                          [("python", "main"), ("python", "device 1 / stream 7"),
                           ("python", "device 1 / stream 8")])
         self.assertEqual(self.value("SELECT count(*) FROM virtual_processes"), 1)

@@ -94,7 +94,7 @@ class Attach(PmuCase):
 
     def test_it_goes_on_until_the_last_of_its_processes_or_a_signal(self):
         first, second = self.target(), self.target()
-        attach = self.attach("-p", first.pid, "-p", second.pid, "-e", self.watchpoint,
+        attach = self.attach(first.pid, second.pid, "-e", self.watchpoint,
                              "--period", "20ms")
         first.stdin.close()
         first.wait()
@@ -235,6 +235,6 @@ class Events(PmuCase):
 
     def test_a_pattern_is_a_glob_in_any_case_or_a_spelling(self):
         self.need("faults")
-        self.assertEqual(pick(self.report("events", "M*-FAULTS"), "name", "kind", "use"),
+        self.assertEqual(pick(self.report("events", "M*-FAULTS"), "name", "source", "use"),
                          [(f"{size}-faults", "software", "both") for size in ("minor", "major")])
         self.assertIn("did you mean 'cycles'", self.hindstat("events", "cylces", status=3).stderr)

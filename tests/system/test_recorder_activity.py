@@ -287,7 +287,7 @@ class Switches(ActivityCase):
 
         def switch(*options):
             self.report("switch", *options)
-            wait_until(lambda: {row["state"] for row in self.report("switch")} == {"applied"},
+            wait_until(lambda: {row["status"] for row in self.report("switch")} == {"applied"},
                        "the change is taken up")
             return set(pick(self.report("switch"), "pid", "kinds", "filter", "recording"))
 
@@ -309,6 +309,6 @@ class Switches(ActivityCase):
         host = self.recording_host()
         host.process.send_signal(signal.SIGSTOP)
         os.waitpid(host.pid, os.WUNTRACED)
-        self.assertEqual(pick(self.report("switch", "--kinds", "api"), "state"), [("pending",)])
+        self.assertEqual(pick(self.report("switch", "--kinds", "api"), "status"), [("pending",)])
         host.process.send_signal(signal.SIGCONT)
         wait_until(lambda: host.activity_kinds() == API, "the change is taken up")

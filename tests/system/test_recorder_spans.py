@@ -120,7 +120,7 @@ class AcrossThreads(SpanCase):
             expected.append((str(host.on(0, "tid")), f"worker{number}"))
             host.end_thread(0)
         host.finish()
-        self.assertEqual(self.events("tid", "thread"), expected)
+        self.assertEqual(self.events("tid", "track"), expected)
 
 
 class WhatIsKept(SpanCase):

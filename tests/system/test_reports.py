@@ -103,6 +103,22 @@ class OtherReports(FleetCase):
                          [("gpu10", self.pids[1], "api_driver", "release=b", "exited", "0")])
         self.assertEqual(self.report("runs", "--where", f"run={run['run'][:12]}"), [run])
 
+    def test_runs_are_chosen_and_grouped_by_state(self):
+        host = self.recording_host(HINDSTAT_NODE="gpu3")
+        host.flush()
+        for condition, nodes in (("state=running", ["gpu3"]), ("state=EXITED", ["gpu2", "gpu10"]),
+                                 ("state!=exited", ["gpu3"]), ("state=r*", ["gpu3"])):
+            self.assertEqual([row["node"] for row in self.report("runs", "--where", condition)],
+                             nodes)
+        self.assertEqual([list(row.items())[0] for row in self.report("runs", "--by", "state")],
+                         [("state", "exited")] * 2 + [("state", "running")])
+        self.assertEqual(len(self.report("forget", "-n", "--where", "state!=died")), 2)
+        for condition, status, said in (("state=died", 3, "found no such runs"),
+                                        ("state=dead", 2, "one of running, exited, died"),
+                                        ("program=x", 3, "the column is no key"),
+                                        ("kind=span", 0, "--where kind is left out")):
+            self.assertIn(said, self.hindstat("runs", "--where", condition, status=status).stderr)
+
     def test_series_are_listed_once_with_their_number_of_runs(self):
         self.assertEqual(pick(self.report("series"), "name", "labels", "type", "runs"), [
             ("depth", "", "gauge", "2"), ("kv.get", "peer=far", "op", "2"),
@@ -176,7 +192,7 @@ class CommonOptions(FleetCase):
     def test_no_two_columns_share_a_name(self):
         header = self.hindstat("slowest", "--by", "id,pid", "--every", "1d", "--format", "csv")
         self.assertEqual(header.stdout.split("\n")[0],
-                         "label_id,pid,time,name,duration_ns,call_time,node,id,outcome")
+                         "label_id,pid,time,name,duration_ns,call_time,node,id,outcome,run")
 
     def test_sorting_comes_before_the_limit_and_puts_missing_values_last(self):
         by_hour = ("latency", "--every", "1h", "--sort")

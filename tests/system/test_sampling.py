@@ -58,9 +58,10 @@ class Shares(SamplingCase):
         for attempt in range(5):
             self.run_program(*command, env={"HINDSTAT_LABELS": f"attempt={attempt}"})
             chosen = "--where", f"attempt={attempt}"
-            threads = {row["thread"]: int(row["self"])
+            threads = {row["thread_name"]: int(row["self"])
                        for row in self.hotspots("--by", "thread", *chosen)}
-            found = {(row["thread"], row["function"]): int(row["self"]) / threads[row["thread"]]
+            found = {(row["thread_name"], row["function"]):
+                     int(row["self"]) / threads[row["thread_name"]]
                      for row in self.hotspots("--by", "thread,function", *chosen)}
             if all(abs(found.get(key, 0) - share) <= 0.05 for key, share in wanted.items()):
                 return chosen

@@ -110,7 +110,7 @@ class Client(FleetCase):
         url = Proxy(self, lambda *given: empty_database(*given[:2], given[2][:99])).url("db")
         service = self.start("sh", "-c", "exec " + re.search("ExecStart=(.*)", unit)[1], env={
             "PATH": f"{HINDSTAT.parent}:{self.env['PATH']}", "PUSH_URL": url,
-            "PUSH_OPTIONS": "--finest period", "HINDSTAT_DB": str(self.simulate(1))})
+            "PUSH_OPTIONS": "--finest fine", "HINDSTAT_DB": str(self.simulate(1))})
         self.assertRegex(service.stderr.readline(), "^pushed")
 
     def test_a_push_retries_until_the_server_takes_it(self):

@@ -63,7 +63,7 @@ class PerfScript(ProfileCase):
         for number, (heading, expected) in enumerate(headings.items()):
             self.bring(perf_sample(heading, "main"), "--label", f"n={number}")
             rows = self.report("hotspots", "--by", "thread", "--where", f"n={number}")
-            self.assertEqual(pick(rows, "thread", "tid", "self", "name"), [expected])
+            self.assertEqual(pick(rows, "thread_name", "thread", "self", "name"), [expected])
 
     def test_each_form_of_frame(self):
         self.bring("app 7 5.5: 1 cycles:\n"

@@ -87,7 +87,7 @@ def self_times(spans):
 
 class Spans(TraceCase):
     def times(self, *arguments):
-        return [(row["tid"], offset_of(row["time"]), row["duration_ns"], row["self_ns"])
+        return [(row["thread"], offset_of(row["time"]), row["duration_ns"], row["self_ns"])
                 for row in self.rows("spans", *arguments)]
 
     def names(self, *arguments):
@@ -108,7 +108,7 @@ class Spans(TraceCase):
         for options, is_chosen in (
                 (["s1?"], lambda row: len(row["name"]) == 3 and row["name"][1] == "1"),
                 (["--min-duration", "40ns"], lambda row: row["duration_ns"] >= 40),
-                (["--thread", "2"], lambda row: row["tid"] == 2),
+                (["--where", "thread=2"], lambda row: row["thread"] == 2),
                 (["--since", moment(100), "--until", moment(103)],
                  lambda row: offset_of(row["time"]) < 103 and (
                      offset_of(row["time"]) + max(row["duration_ns"], 1) > 100))):
@@ -128,6 +128,17 @@ class Spans(TraceCase):
                              sorted(everything, key=key)[:7], order)
         self.assertIn("showing 7 of 9000 rows", self.hindstat("spans", "--limit", 7).stderr)
 
+    def test_a_listing_that_is_sorted_on_disk_is_whole_and_in_order(self):
+        count = 2**15 + 100  # More than one piece.
+        spans = [(at, 1 + at * 7 % 3) for at in self.random.sample(range(0, 10**6, 5), count)]
+        self.import_events([span(f"s{at}", at, at + ns) for at, ns in spans])
+        rows = self.rows("spans")
+        self.assertEqual([(offset_of(row["time"]), row["self_ns"], row["name"]) for row in rows],
+                         [(at, ns, f"s{at}") for at, ns in sorted(spans)])
+        rows = self.report("spans", "--sort", "-duration", "--limit", count - 1)
+        self.assertEqual([row["name"] for row in rows], [
+            f"s{at}" for at, _ in sorted(spans, key=lambda each: (-each[1], each[0]))[:-1]])
+
     def test_spans_are_chosen_by_id_track_and_device(self):
         self.import_events([
             {**span("number", 0, 1), "id": 255}, {**span("text", 1, 2), "id": "req-1"},
@@ -137,12 +148,21 @@ class Spans(TraceCase):
             {"ph": "i", "name": "mark", "pid": 1, "tid": 1, "ts": 0.005}])
         for options, names in (("--id 255", "number"), ("--id 0xff", "number"),
                                ("--id req-1", "text"), ("--id 9", "launch gemm"),
-                               ("--thread work*", "number text launch"),
-                               ("--thread 7 --thread nobody", "gemm"),
+                               ("--where thread=work*", "number text launch"),
+                               ("--where thread=7 --where thread=nobody", "gemm"),
+                               ("--where type=instant", "mark"), ("--where type=inst*", "mark"),
+                               ("--where type=op --where track=7", "gemm"),
+                               ("--where type=span --where type=instant --where name!=*e*",
+                                "launch mark"),
+                               ("--where type!=span --all", "mark"),
                                ("--where device=3", "gemm"), ("--where kind=api", "launch"),
                                ("--where stream!=7 --all", "number text launch mark")):
             self.assertEqual(self.names(*options.split()), names.split(), options)
         self.assertIn("no data", self.hindstat("spans", "--id", "8", status=3).stderr)
+        self.assertIn("did you mean 'instant'",
+                      self.hindstat("spans", "--where", "type=instnt", status=2).stderr)
+        self.assertIn("only `hindstat spans`",
+                      self.hindstat("latency", "--where", "type=instant", status=2).stderr)
         self.assertIn("--min-duration", self.hindstat("spans", "--min-duration=5", status=2).stderr)
 
     def test_a_death_leaves_unfinished_spans(self):

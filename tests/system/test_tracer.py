@@ -24,7 +24,7 @@ class Events(TracerCase):
         host.track_span(host.add_track(core, "mte", "dma", 7), "load", 2, 5, 0,
                         "hint", 'a, "b" = \\', "color", "good")
         host.must(host.tracer_close(tracer))
-        self.assertEqual(self.events("process, thread, class, ts_ns - ZERO, duration_ns, id"),
+        self.assertEqual(self.events("process, track, class, ts_ns - ZERO, duration_ns, id"),
                          [("core é", "mte", "dma", 2_000_000, 3_000_000, 0)])
         self.assertEqual(self.events("args ->> 'hint', args ->> 'color'"),
                          [('a, "b" = \\', "good")])

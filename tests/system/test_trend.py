@@ -181,6 +181,6 @@ class Chart(TrendCase):
 
     def test_a_table_is_there_for_the_asking(self):
         self.add_levels(1, 3, 2)
-        self.assertEqual([text.split()[4] for text in self.chart("--no-chart", columns=80)[1:]],
+        self.assertEqual([text.split()[4] for text in self.chart("--sort=time", columns=80)[1:]],
                          ["1.00", "3.00", "2.00"])
         self.assertIn("3.00 ms", self.chart("--sort", "-value", "--limit", "1", columns=80)[1])

@@ -155,6 +155,38 @@ static bool try_diff(const struct noise *noise, int64_t count)
     return are_rates_low(noise, tally);
 }
 
+/*
+ * Two windows, with release a on all nodes until the middle of the second. The rest of that has
+ * release b, which is equal, or c, which has the rise.
+ */
+static bool try_rollout(const struct noise *noise, int64_t count)
+{
+    struct tally tally = {.rounds = count};
+    for (int64_t round = 0; round < count; round++) {
+        for (int i = 0; i < 4 * noise->runs; i++) {
+            int turn = i / noise->runs;
+            struct member member = {.start_ns = T0 + 10 * HST_MINUTE * HST_MIN(turn, 2),
+                                    .changed_op = CHANGED_OP,
+                                    .factor = turn == 3 ? noise->rise : 1};
+            snprintf(member.node, sizeof(member.node), "n%d", i % noise->runs);
+            snprintf(member.labels, sizeof(member.labels), "{\"release\":\"%c\"}", "aabc"[turn]);
+            write_member(noise, &member);
+        }
+        char base[32];
+        char new[32];
+        snprintf(base, sizeof(base), "..@%" PRId64, (T0 + 10 * HST_MINUTE) / HST_SECOND);
+        snprintf(new, sizeof(new), "%s..", base + 2);
+        tally.false_alarms +=
+            has_row(answer_of("diff", "--base", base, "--new", new, "--where", "release!=c"), "",
+                    ",regressed,");
+        tally.misses +=
+            !has_row(answer_of("diff", "--base", base, "--new", new, "--where", "release!=b"),
+                     "op7,p99,", ",regressed,");
+        remove_fleet();
+    }
+    return are_rates_low(noise, tally);
+}
+
 /* The last node is the slow one. It takes the place of the first. */
 static bool try_stragglers(const struct noise *noise, int changed_op, int64_t count)
 {
@@ -188,6 +220,17 @@ static void diff_tells_a_rise_of_a_quarter_from_noise(void **state UNUSED)
                           .rise = 1.25,
                           .is_tail_alone = true};
     assert_true(try_diff(&noise, rounds(4)));
+}
+
+static void diff_finds_a_release_that_lands_inside_a_window(void **state UNUSED)
+{
+    struct noise noise = {"diff, a release in the middle of a window",
+                          USUAL,
+                          .runs = 5,
+                          .calls = 100,
+                          .of_runs = 0.03,
+                          .rise = 1.5};
+    assert_true(try_rollout(&noise, rounds(2)));
 }
 
 static void diff_does_so_when_all_ops_share_the_noise(void **state UNUSED)
@@ -278,6 +321,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(diff_tells_a_rise_of_a_quarter_from_noise),
+        scratch_test(diff_finds_a_release_that_lands_inside_a_window),
         scratch_test(diff_does_so_when_all_ops_share_the_noise),
         scratch_test(diff_does_so_when_periods_make_the_tail),
         scratch_test(diff_stays_quiet_where_its_assumptions_are_strained),

@@ -3,6 +3,7 @@
  *
  * (1) `base` and `new` come from merged histograms, and the range is that of those very numbers.
  * (2) Noise is taken from runs and from stretches of time. Calls only give it a floor.
+ *     A step where a label of runs changes inside a window is a fact, and is not taken for noise.
  * (3) All ranges of one answer hold together, so more rows do not bring more false alarms.
  */
 #pragma once
@@ -19,6 +20,9 @@ struct hst_side {
     const char *text;
     struct hst_filter filter;
     struct hst_survey survey;
+    /* A label of runs that the sides share one value of, and this side alone has another of. */
+    const char *phase_label; /* Or NULL. */
+    size_t phases;           /* Its values on this side. */
 };
 
 /* One statistic of one op, on one side. */
@@ -62,6 +66,9 @@ static inline const struct hst_stat *hst_stat_of(const struct hst_comparison *co
     return &comparison->stats.items[change->stat];
 }
 
+/* mixing.c: for surveyed sides that have runs. */
+void hst_note_shared_runs(const struct hst_comparison *comparison);
+int hst_find_phases(struct hst_comparison *comparison);
 /* estimates.c: lists the changes of surveyed sides, with their estimates. */
 int hst_estimate_changes(struct hst_comparison *comparison);
 /* verdicts.c: gives each its range and verdict. */

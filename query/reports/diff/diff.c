@@ -163,8 +163,10 @@ static int compare(struct hst_comparison *comparison)
         return rc;
     hst_declare_columns(task, columns);
     hst_buffer_clear(&task->order); /* The worst come first, whatever their group. */
-    if ((rc = survey_sides(comparison)) < 0 || task->exit_status != HST_EXIT_FINE ||
-        (rc = hst_estimate_changes(comparison)) < 0)
+    if ((rc = survey_sides(comparison)) < 0 || task->exit_status != HST_EXIT_FINE)
+        return rc;
+    hst_note_shared_runs(comparison);
+    if ((rc = hst_find_phases(comparison)) < 0 || (rc = hst_estimate_changes(comparison)) < 0)
         return rc;
     if (!comparison->changes.count)
         return hst_no_data(task, "neither side has calls to compare");
@@ -207,7 +209,7 @@ const struct hst_command hst_command_diff = {
     .examples = "diff --base release=2.3 --new release=2.4 --skip-warmup 1m\n"
                 "diff 'kv.*' --base 2d..1d --new 1d.. --by role\n"
                 "diff --base build=main --new build=pr --fail-if 'p99>+10%'\n",
-    .takes = HST_LISTS | HST_TAKES_BY,
+    .takes = HST_LISTS | HST_TAKES_BY | HST_TAKES_SERVER,
     .options = options,
     .columns = columns,
     .run = run,

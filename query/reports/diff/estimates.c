@@ -15,12 +15,19 @@ struct pull {
     double amount;
 };
 
+/* The parts of a side that have one value of its phase label. */
+struct phase {
+    const char *value;
+    double parts, calls, pull;
+};
+
 struct estimating {
     struct hst_comparison *comparison;
     size_t keys;
     struct hst_map places; /* By the id of a run. */
     HST_ARRAY(double) amounts;
     HST_ARRAY(struct pull) pulls;
+    HST_ARRAY(struct phase) phases;
 };
 
 /* Gives the pulls of those cells that have one, in `amounts`, and NAN for the others. */
@@ -36,6 +43,52 @@ static bool weigh(struct estimating *estimating, const struct hst_change *change
     return true;
 }
 
+/* NULL if out of memory. The cell's last key is a run, or else the label itself. */
+static struct phase *phase_of(struct estimating *estimating, const struct hst_side *side,
+                              const struct hst_cell *cell, bool is_of_run)
+{
+    struct hst_key_scratch scratch;
+    const char *value = cell->keys[estimating->keys];
+    if (is_of_run) {
+        struct hst_subject run = {&hst_surveyed_run(&side->survey, cell)->run, NULL, -1};
+        value = hst_subject_value(&run, side->phase_label, &scratch);
+    }
+    hst_array_each (phase, &estimating->phases)
+        if (strcmp(phase->value, value ?: "") == 0)
+            return phase;
+    struct phase phase = {.value =
+                              hst_arena_text(&estimating->comparison->task->arena, value ?: "")};
+    return phase.value && hst_array_push(&estimating->phases, phase)
+               ? &estimating->phases.items[estimating->phases.count - 1]
+               : NULL;
+}
+
+/* Leaves of each pull in `amounts` what sets its cell apart from the others of its phase. */
+static bool centre_in_phases(struct estimating *estimating, const struct hst_side *side,
+                             const struct hst_stat *stat, struct hst_cells cells, bool are_runs)
+{
+    double *pulls = estimating->amounts.items;
+    hst_array_each (phase, &estimating->phases)
+        *phase = (struct phase){.value = phase->value};
+    for (int pass = 0; side->phase_label && pass < 2; pass++) {
+        for (size_t i = 0; i < cells.count; i++) {
+            struct phase *phase = phase_of(estimating, side, cells.items[i], are_runs);
+            double calls = hst_calls_behind(stat, cells.items[i]->op);
+            if (!phase)
+                return false;
+            if (isnan(pulls[i]))
+                continue;
+            if (pass == 0)
+                *phase = (struct phase){phase->value, phase->parts + 1, phase->calls + calls,
+                                        phase->pull + pulls[i]};
+            else
+                pulls[i] = (pulls[i] - phase->pull * calls / phase->calls) *
+                           sqrt(phase->parts / fmax(phase->parts - 1, 1));
+        }
+    }
+    return true;
+}
+
 struct spread {
     size_t parts;
     double equal_parts;
@@ -43,9 +96,14 @@ struct spread {
     double likeness; /* Of neighbours: their correlation. */
 };
 
-static struct spread spread_of(const struct hst_stat *stat, struct hst_cells cells,
-                               const double *pulls)
+static struct spread spread_of(const struct estimating *estimating, const struct hst_stat *stat,
+                               struct hst_cells cells)
 {
+    const double *pulls = estimating->amounts.items;
+    size_t phases = 0;
+    hst_array_each (phase, &estimating->phases)
+        phases += phase->parts > 0;
+    phases = HST_MAX(phases, 1);
     struct spread spread = {0};
     double calls = 0;
     double squared_calls = 0;
@@ -62,7 +120,7 @@ static struct spread spread_of(const struct hst_stat *stat, struct hst_cells cel
         before = pulls[i];
     }
     spread.equal_parts = calls > 0 ? calls * calls / squared_calls : 0;
-    spread.noise.freedom = spread.parts > 1 ? fmax(spread.equal_parts - 1, 1) : 0;
+    spread.noise.freedom = spread.parts > phases ? fmax(spread.equal_parts - (double)phases, 1) : 0;
     spread.likeness = spread.noise.variance > 0 ? spread.likeness / spread.noise.variance : 0;
     return spread;
 }
@@ -74,10 +132,11 @@ static bool estimate_runs(struct estimating *estimating, struct hst_change *chan
     const struct hst_stat *stat = hst_stat_of(comparison, change);
     struct hst_cells cells =
         hst_cells_like(&comparison->sides[name].survey.scan, change->group, estimating->keys);
-    if (!weigh(estimating, change, cells))
+    if (!weigh(estimating, change, cells) ||
+        !centre_in_phases(estimating, &comparison->sides[name], stat, cells, true))
         return false;
     struct hst_op_cell *all = &comparison->pools->sum;
-    struct spread spread = spread_of(stat, cells, estimating->amounts.items);
+    struct spread spread = spread_of(estimating, stat, cells);
     struct hst_value value = hst_stat_value(stat, HST_OP, &(struct hst_cell){.op = all});
     change->sides[name] = (struct hst_estimate){
         .value = value,
@@ -211,13 +270,14 @@ static struct hst_noise allow_for_drift(const struct spread *spread, double usua
 }
 
 /* Runs that follow each other take in a drift, but runs side by side all share it. */
-static bool runs_show_drift(const struct hst_survey *survey)
+static bool runs_show_drift(const struct hst_side *side)
 {
+    const struct hst_survey *survey = &side->survey;
     const struct hst_stored_run *const *runs = survey->runs.items;
     for (size_t i = 1; i < survey->runs.count; i++)
         if (runs[i]->run.start_ns < runs[i - 1]->end_ns)
             return false;
-    return survey->runs.count >= HST_DIFF_RUNS_LEAST;
+    return !side->phase_label && survey->runs.count >= HST_DIFF_RUNS_LEAST;
 }
 
 /* `spreads` has one for each change, and `amounts` room for as many. */
@@ -226,7 +286,7 @@ static void settle_periods(struct estimating *estimating, enum hst_side_name nam
 {
     struct hst_comparison *comparison = estimating->comparison;
     struct hst_change *changes = comparison->changes.items;
-    bool may_hide_drift = !runs_show_drift(&comparison->sides[name].survey);
+    bool may_hide_drift = !runs_show_drift(&comparison->sides[name]);
     double usual[HST_STATS_MAX];
     for (size_t stat = 0; stat < comparison->stats.count; stat++) {
         size_t count = 0;
@@ -255,6 +315,7 @@ static int estimate_periods(struct estimating *estimating, enum hst_side_name na
         .type = HST_OP,
         .filter = &side->filter,
         .by = &task->grouping,
+        .also = side->phase_label,
         .every_ns = hst_round_length(hst_surveyed_ns(&side->survey) / STRETCHES),
         .with_histograms = true,
     };
@@ -266,9 +327,11 @@ static int estimate_periods(struct estimating *estimating, enum hst_side_name na
     for (size_t i = 0; rc == 0 && kept && i < count; i++) {
         const struct hst_change *change = &comparison->changes.items[i];
         struct hst_cells cells = hst_cells_like(&scan, change->group, estimating->keys);
-        if ((kept = weigh(estimating, change, cells)))
-            spreads[i] =
-                spread_of(hst_stat_of(comparison, change), cells, estimating->amounts.items);
+        const struct hst_stat *stat = hst_stat_of(comparison, change);
+        kept = weigh(estimating, change, cells) &&
+               centre_in_phases(estimating, side, stat, cells, false);
+        if (kept)
+            spreads[i] = spread_of(estimating, stat, cells);
     }
     if (rc == 0 && kept)
         settle_periods(estimating, name, spreads);
@@ -289,5 +352,6 @@ int hst_estimate_changes(struct hst_comparison *comparison)
     hst_map_free(&estimating.places);
     hst_array_free(&estimating.amounts);
     hst_array_free(&estimating.pulls);
+    hst_array_free(&estimating.phases);
     return rc;
 }

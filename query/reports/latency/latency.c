@@ -156,7 +156,7 @@ const struct hst_command hst_command_latency = {
                 "latency request.serve --every 1d -p 50,99.99 -o trend.csv\n"
                 "latency --exact --where kind=kernel\n"
                 "latency request.serve --histogram\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_REPORTS_CELLS,
     .options = options,
     .columns = columns,
     .run = run,

@@ -60,7 +60,7 @@ int hst_inquire_losses(struct hst_inquest *inquest);
 int hst_keep_first_of_section(struct hst_inquest *inquest, enum hst_section section,
                               const char *order, size_t rows);
 /* One screen, as a table or as Markdown. */
-int hst_print_inquest(struct hst_inquest *inquest, FILE *stream);
+int hst_show_inquest(struct hst_inquest *inquest);
 /* Fills the task's result. */
 void hst_flatten_inquest(const struct hst_inquest *inquest);
 

@@ -1,5 +1,4 @@
 /* Choosing the death, and gathering its last periods. */
-#include "query/output/destination.h"
 #include "query/output/spelling.h"
 #include "query/reports/postmortem/inquest.h"
 #include "query/stores/hints.h"
@@ -134,10 +133,10 @@ static void gather_memory(struct hst_inquest *inquest, const char *gauge,
 
 static int inquire(struct hst_inquest *inquest)
 {
+    /* Movers come last, since they take the cells out of time order. */
     static int (*const steps[])(struct hst_inquest *) = {
         hst_inquire_open_spans, hst_inquire_calls,  hst_inquire_incidents,
-        hst_inquire_losses,     hst_inquire_movers, /* Last, since it takes the cells out of time
-                                                       order. */
+        hst_inquire_losses,     hst_inquire_movers,
     };
     int rc = gather_periods(inquest);
     if (rc < 0)
@@ -154,29 +153,13 @@ static int inquire(struct hst_inquest *inquest)
     return rc;
 }
 
-static int present(struct hst_inquest *inquest)
-{
-    struct hst_task *task = inquest->task;
-    if (task->format != HST_TABLE && task->format != HST_MARKDOWN) {
-        hst_flatten_inquest(inquest);
-        return 0;
-    }
-    struct hst_destination destination;
-    hst_catalog_release(&task->catalog);
-    task->has_printed = true;
-    int rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);
-    if (rc < 0)
-        return rc;
-    rc = hst_print_inquest(inquest, destination.stream);
-    return hst_destination_close(&destination, rc, &task->err);
-}
-
 static int run(struct hst_task *task)
 {
     struct hst_optional at = {.present = hst_option_value(task, "at") != NULL};
     int rc = hst_option_time(task, "at", &at.value);
     if (rc < 0 || (rc = hst_open_stores(task)) < 0)
         return rc;
+    hst_note_conditions_on_series(task);
     hst_result_add_columns(&task->result, columns);
     struct hst_inquest inquest = {.task = task, .stored = choose_death(task, at)};
     if (!inquest.stored)
@@ -185,8 +168,10 @@ static int run(struct hst_task *task)
     struct hst_condition this_run = {.key = "run", .value = inquest.stored->run.id};
     inquest.filter = (struct hst_filter){.conditions = {&this_run, 1, 1}, .until_ns = INT64_MAX};
     rc = inquire(&inquest);
-    if (rc == 0)
-        rc = present(&inquest);
+    if (rc == 0 && (task->format == HST_TABLE || task->format == HST_MARKDOWN))
+        rc = hst_show_inquest(&inquest);
+    else if (rc == 0)
+        hst_flatten_inquest(&inquest);
     hst_array_free(&inquest.periods);
     for (size_t i = 0; i < HST_LENGTH(inquest.scans); i++)
         hst_scan_free(&inquest.scans[i]);
@@ -210,6 +195,7 @@ const struct hst_command hst_command_postmortem = {
                 "postmortem --at 03:12 --where node=gpu42\n"
                 "postmortem --where pid=4711 -o ticket.md\n",
     .takes = HST_LISTS,
+    .keys = hst_run_keys,
     .options = options,
     .columns = columns,
     .run = run,

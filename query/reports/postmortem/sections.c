@@ -1,6 +1,7 @@
 /* The two forms of a post-mortem: one screen for people, one table for programs. */
 #include "query/output/spelling.h"
 #include "query/reports/postmortem/inquest.h"
+#include "query/task/printing.h"
 
 enum { OPEN_SPANS_SHOWN = 16 };
 
@@ -122,16 +123,6 @@ static struct hst_short_text length_of(const struct hst_inquest *inquest, size_t
     return hst_format_duration(ns);
 }
 
-static int print_section(struct hst_inquest *inquest, enum hst_section number, const char *title,
-                         FILE *stream)
-{
-    const struct hst_result *section = &inquest->sections[number];
-    enum hst_format format = inquest->task->format;
-    fprintf(stream, "\n%s%s%s\n", title ?: "", hst_result_rows(section) ? ":" : ": none",
-            format == HST_MARKDOWN && hst_result_rows(section) ? "\n" : "");
-    return hst_print_result(section, format, &inquest->task->dialect, stream, &inquest->task->err);
-}
-
 static bool is_same_text(const struct hst_value *a, const struct hst_value *b)
 {
     return a->kind == b->kind && (a->kind != HST_VALUE_TEXT || strcmp(a->text, b->text) == 0);
@@ -158,17 +149,12 @@ static int shorten_open_spans(struct hst_inquest *inquest)
     return rc < 0 ? rc : hst_keep_first_of_section(inquest, number, "thread,depth", SIZE_MAX);
 }
 
-int hst_print_inquest(struct hst_inquest *inquest, FILE *stream)
+int hst_show_inquest(struct hst_inquest *inquest)
 {
-    struct hst_task *task = inquest->task;
-    struct hst_result summary = {0};
-    summarise(inquest, &summary);
-    int rc = hst_print_result(&summary, task->format, &task->dialect, stream, &task->err);
-    hst_result_free(&summary);
-
     size_t open = hst_result_rows(&inquest->sections[HST_SECTION_OPEN_SPANS]);
-    if (rc == 0)
-        rc = shorten_open_spans(inquest);
+    int rc = shorten_open_spans(inquest);
+    if (rc < 0)
+        return rc;
     size_t shown = hst_result_rows(&inquest->sections[HST_SECTION_OPEN_SPANS]);
     rename_column(&inquest->sections[HST_SECTION_MOVERS], "detail", "measure");
     rename_column(&inquest->sections[HST_SECTION_MOVERS], "value", "last");
@@ -196,8 +182,14 @@ int hst_print_inquest(struct hst_inquest *inquest, FILE *stream)
         [HST_SECTION_SLOWEST] = TEXT("Slowest calls in the last %s", last.text),
         [HST_SECTION_INCIDENTS] = "Latest incidents",
     };
-    for (enum hst_section i = HST_SECTION_OPEN_SPANS; rc == 0 && i <= HST_SECTION_INCIDENTS; i++)
+    struct hst_result summary = {0};
+    summarise(inquest, &summary);
+    struct hst_titled_result tables[HST_SECTIONS] = {{.result = &summary}};
+    size_t used = 1;
+    for (enum hst_section i = HST_SECTION_OPEN_SPANS; i <= HST_SECTION_INCIDENTS; i++)
         if (i != HST_SECTION_INCIDENTS || hst_result_rows(&inquest->sections[i]))
-            rc = print_section(inquest, i, titles[i], stream);
+            tables[used++] = (struct hst_titled_result){titles[i], &inquest->sections[i]};
+    rc = hst_show_tables(inquest->task, tables, used);
+    hst_result_free(&summary);
     return rc;
 }

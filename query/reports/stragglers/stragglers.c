@@ -198,7 +198,7 @@ const struct hst_command hst_command_stragglers = {
     .examples = "stragglers -d fleet/ --since 1h\n"
                 "stragglers --by node,rank --collective 'step.sync'\n"
                 "stragglers 'kv.*' --by peer --stat p99\n",
-    .takes = HST_LISTS | HST_TAKES_BY,
+    .takes = HST_LISTS | HST_TAKES_BY | HST_TAKES_SERVER,
     .options = options,
     .columns = columns,
     .run = run,

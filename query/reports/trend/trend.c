@@ -1,5 +1,5 @@
 #include "query/analysis/grouped.h"
-#include "query/output/destination.h"
+#include "query/task/printing.h"
 #include "query/reports/trend/marks.h"
 #include "query/reports/trend/timing.h"
 #include "query/stores/hints.h"
@@ -239,19 +239,6 @@ static bool add_to_chart(struct trend *trend, const struct line *line)
     return hst_array_push(&chart->lines, drawn);
 }
 
-static int print_chart(struct trend *trend)
-{
-    struct hst_task *task = trend->task;
-    struct hst_destination destination;
-    hst_catalog_release(&task->catalog);
-    task->has_printed = true;
-    int rc = hst_destination_open(hst_option_value(task, "output"), &destination, &task->err);
-    if (rc < 0)
-        return rc;
-    rc = hst_print_chart(&trend->chart, destination.stream) ? 0 : hst_fail_memory(&task->err);
-    return hst_destination_close(&destination, rc, &task->err);
-}
-
 static int show(struct trend *trend)
 {
     struct hst_task *task = trend->task;
@@ -259,15 +246,15 @@ static int show(struct trend *trend)
         return hst_fail(&task->err, HST_EINVAL,
                         "%zu series in %zu buckets pass the limit of %d values; ask for less",
                         trend->lines.count, trend->chart.starts_ns.count, HST_TREND_VALUES_MAX);
-    bool is_drawn = task->format == HST_TABLE && !hst_option_value(task, "no-chart") &&
-                    !hst_option_value(task, "sort") && !task->limit.present;
+    bool is_drawn =
+        task->format == HST_TABLE && !hst_option_value(task, "sort") && !task->limit.present;
     hst_array_each (line, &trend->lines) {
         if (!find_marks(trend, line) || (is_drawn && !add_to_chart(trend, line)))
             return hst_fail_memory(&task->err);
         if (!is_drawn)
             put_rows(trend, line);
     }
-    return is_drawn ? print_chart(trend) : 0;
+    return is_drawn ? hst_show_chart(task, &trend->chart) : 0;
 }
 
 static int check_marks(struct hst_task *task)
@@ -330,7 +317,6 @@ static int run(struct hst_task *task)
 static const struct hst_option options[] = {
     {"stat", "STAT,...", "pN, mean, min, max, last, total, count, rate or failure_ratio", 0},
     {"mark", "LABEL,...", "mark where these change (default: all but rank and role)", 0},
-    {"no-chart", NULL, "a table of the rows, as with --sort and --limit", 0},
     {0},
 };
 
@@ -338,14 +324,14 @@ const struct hst_command hst_command_trend = {
     .name = "trend",
     .summary = "A statistic over time, as a chart",
     .description =
-        "Draws a statistic of any series over time: by default an op's p99, a gauge's mean, and "
-        "the\n"
-        "rate of a counter or PMU event. Without --every, the buckets fit the data. Other formats\n"
-        "have a row for each bucket, with its start in the column `time`.",
+        "Draws a statistic of any series over time: by default an op's p99, a gauge's\n"
+        "mean, and the rate of a counter or PMU event. Without --every, the buckets fit\n"
+        "the data. With --sort or --limit, and in other formats, there is a row for each\n"
+        "bucket, with its start in the column `time`.",
     .examples = "trend request.serve --stat p99 --every 1d --tz Asia/Shanghai\n"
                 "trend process.rss --stat max --by node --since 7d\n"
                 "trend 'kv.*' --stat rate,failure_ratio --every 1w -o weekly.csv\n",
-    .takes = HST_AGGREGATES,
+    .takes = HST_AGGREGATES | HST_TAKES_SERVER,
     .options = options,
     .columns = columns,
     .run = run,

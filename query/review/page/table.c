@@ -39,6 +39,8 @@ static const char *plain_heading(const char *name)
         {"rate_per_s", "per second"},
         {"previous_rate_per_s", "previous"},
         {"rate_change_ratio", "change"},
+        {"first_time", "from"},
+        {"last_time", "to"},
         {"covered_ratio", "of the window"},
     };
     for (size_t i = 0; i < HST_LENGTH(headings); i++)
