@@ -25,7 +25,7 @@ static const struct hst_services *find_in_notes(const char *at, size_t size, siz
         const ElfW(Nhdr) *note = (const void *)at;
         const char *content = at + padded(sizeof(*note) + note->n_namesz, alignment);
         at = content + padded(note->n_descsz, alignment);
-        if (at <= end && note->n_type == HST_SERVICES_VERSION &&
+        if (at <= end && note->n_type >= HST_SERVICES_VERSION &&
             note->n_namesz == sizeof(HST_SERVICES_NOTE) && note->n_descsz == sizeof(int32_t) &&
             memcmp(note + 1, HST_SERVICES_NOTE, note->n_namesz) == 0)
             return (const void *)((uintptr_t)content + (uintptr_t) * (const int32_t *)content);

@@ -3,7 +3,8 @@
  *
  * (1) A program may hold the library as a static copy that exports no symbol. So each copy says
  *     where its services are in an ELF note, and adapters use the first that they find.
- * (2) A change to the table needs a new version, which is the note's type.
+ * (2) The table only grows at its end, and then gets a new version, which is the note's type. An
+ *     installed adapter, such as the Python module, must work with every later library.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import struct
 
 from host import ESTATE
 from pages import PAGES
@@ -19,6 +20,15 @@ class Module(PythonCase):
     def spans(self):
         rows = self.report("sql", "SELECT name, id, depth FROM trace_events ORDER BY ts_ns")
         return pick(rows, "name", "id", "depth")
+
+    def test_it_records_through_the_library_of_a_later_release(self):
+        self.packages = shutil.copytree(self.packages, self.folder / "packages")
+        library = self.packages / "hindstat" / "libhindstat.so.1"
+        ours, later = (struct.pack("III", 9, 4, version) + b"hindstat" for version in (1, 99))
+        self.assertIn(ours, library.read_bytes())
+        library.write_bytes(library.read_bytes().replace(ours, later))
+        self.script("import hindstat; hindstat.start(); hindstat.Counter('sent').add(5)")
+        self.assertEqual(self.total("sent"), 5)
 
     def test_series_store_what_was_recorded(self):
         self.script(r"""
