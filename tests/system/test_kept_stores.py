@@ -180,7 +180,7 @@ class Store(KeptCase):
         self.assert_finest()
         self.assert_views(lambda query: [tuple(row.values()) for row in self.rows("sql", query)])
         self.assertEqual(self.db.read_bytes(), unpacked("store.sqlite"))
-        self.assertEqual((self.folder / "test.db-wal").stat().st_size, 0)
+        self.assertFalse(any(path.stat().st_size for path in self.folder.glob("*-wal")))
 
     def test_a_recorder_adds_to_it(self):
         host = self.recording_host()

@@ -20,8 +20,8 @@ static const char adding[] = NEXT_VERSION(
               "ALTER TABLE counter_rows ADD COLUMN exemplar INTEGER;"
               "CREATE TABLE notes (key INTEGER PRIMARY KEY, text BLOB) STRICT;"
               "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)"
-              " INSERT INTO notes SELECT i, zeroblob(4000) FROM n;"
-              "CREATE VIEW zones AS SELECT id AS run, zone FROM run_rows;";
+              " INSERT INTO notes SELECT i, zeroblob(4000) FROM n;\n"
+              "CREATE VIEW zones AS SELECT id AS run, zone FROM run_rows;\n";
 
 /* It makes a table anew, under the views that name it. */
 static const char reshaping[] = NEXT_VERSION(
