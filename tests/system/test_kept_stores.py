@@ -107,11 +107,11 @@ class Store(KeptCase):
             ("flow_end", "feeds", 200, None, None, None), ("span", "matmul", 200, 300, None, None),
             *((kind, "tiles", 1000 + i, None, None, 9 - i)
               for i, kind in enumerate(("push", "pop", "hit", "miss", "size")))])
-        self.expect("spans load --limit 1", "pid tid thread", [(9, "io", "loader")])
+        self.expect("spans load --limit 1", "pid thread track", [(9, "io", "loader")])
         self.expect("queues", "process track class pushes pops hits misses",
                     [("chip", "core 0", "cube", 9, 8, 7, 6)])
         self.expect("spans job.* --where outcome!=unfinished",
-                    "kind time duration_ns outcome id thread device stream correlation",
+                    "kind time duration_ns outcome id track device stream correlation",
                     [(kind, iso(DIED + 1000 * i), 100 + i, OUTCOMES[i % 5], 2**64 - 1 - i,
                       *((f"stream {i}", 1, i, 40 + i) if 3 <= i <= 5 else ("decoder", *[None] * 3)))
                      for i, kind in enumerate(KINDS)])
