@@ -43,6 +43,17 @@ static uint64_t *carried_counts(struct hst_view *view, const struct hst_bank *ba
                  : NULL;
 }
 
+/* They are scattered, and in no cache of this core. */
+static void prefetch_buckets(const struct hst_view *view, const struct hst_bank *bank)
+{
+    for (uint32_t octave = 0; octave < HST_OCTAVES; octave++) {
+        uint32_t offset = HST_GET(bank->octaves[octave]);
+        for (size_t at = 0; offset && at < HST_OCTAVE_BUCKETS * sizeof(uint16_t);
+             at += HST_ALIGNMENT)
+            __builtin_prefetch((const void *)((uintptr_t)view->header + offset + at));
+    }
+}
+
 static void widen_range(struct hst_bank_reader *reader, uint32_t first, uint32_t end)
 {
     reader->first = reader->end ? HST_MIN(reader->first, first) : first;
@@ -229,6 +240,7 @@ static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_
     if (!is_taken)
         return rc;
 
+    prefetch_buckets(&harvest->view, bank);
     uint64_t in_buckets;
     struct timed timed;
     do { /* At a run's end the active bank is read too, and a last call may come into it. */

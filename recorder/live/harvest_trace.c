@@ -42,6 +42,7 @@ struct ring_reading {
     const struct hst_ring_slot *at, *end;
     int64_t tid; /* Of the spans after the last thread exit. */
     uint32_t spans;
+    uint64_t kept_from, wall_offset_ns;
     struct known_op {
         uint32_t index, series;
     } ops[256]; /* By the low bits of the index. */
@@ -52,42 +53,82 @@ static bool is_span(const struct hst_ring_slot *slot)
     return !(slot->second & (HST_RING_EXTENSION | HST_RING_THREAD_EXIT));
 }
 
-static bool read_span(struct hst_harvest *harvest, struct ring_reading *ring,
-                      struct hst_trace_event *event)
+/* False if it is not to be kept. Its series is left to the caller, who is given its end. */
+static HST_INLINE bool read_span(const struct ring_reading *ring, const struct hst_ring_slot *slot,
+                                 struct hst_plain_event *event, uint64_t *end)
 {
-    const struct hst_ring_slot *slot = ring->at;
     uint64_t fields = slot->second;
     bool is_extended = fields & HST_RING_EXTENDED;
     if (is_extended && slot + 1 == ring->end)
         return false;
     uint64_t duration = is_extended ? slot[1].second & ~HST_RING_EXTENSION : (uint32_t)fields;
-    uint64_t end = slot->first + duration;
-    if (!harvest->view.header->facts.keeps_all_spans && end < harvest->pinned_from)
-        return false;
-
-    uint32_t index = hst_ring_op(fields);
+    *end = slot->first + duration;
+    event->start_ns = (int64_t)(slot->first + ring->wall_offset_ns);
+    event->duration_ns = (int64_t)duration;
+    event->id = is_extended ? (int64_t)slot[1].first : 0;
     event->outcome = fields >> HST_RING_OUTCOME_SHIFT & 7;
     event->depth = (uint8_t)hst_ring_depth(fields);
     event->is_async = fields & HST_RING_ASYNC;
-    event->start_ns = hst_harvest_wall_ns(harvest, slot->first);
-    event->duration_ns = (int64_t)duration;
-    event->id.present = is_extended && fields & HST_RING_HAS_ID;
-    event->id.value = is_extended ? (int64_t)slot[1].first : 0;
-    if (fields & HST_RING_DETAILED) {
-        if (event->depth == HST_RING_DEPTH_UNKNOWN)
-            event->depth = HST_DEPTH_UNKNOWN;
-        if (!hst_details_read(slot, ring->end, &harvest->details, event))
-            return false;
+    event->has_id = is_extended && fields & HST_RING_HAS_ID;
+    return *end >= ring->kept_from && (fields >> HST_RING_OUTCOME_SHIFT & 7) < HST_OUTCOMES;
+}
+
+static HST_INLINE uint32_t op_series_at(struct hst_harvest *harvest, struct ring_reading *ring,
+                                        uint32_t index, uint64_t time)
+{
+    struct known_op *op = &ring->ops[index % HST_LENGTH(ring->ops)];
+    if (!HST_LIKELY(op->index == index && op->series))
+        *op = (struct known_op){index, series_at(harvest, HST_OP, index, time)};
+    return op->series;
+}
+
+/* Packs a batch of spans, up to `until` or one that has details. */
+static void pack_plain(struct hst_harvest *harvest, struct ring_reading *ring,
+                       const struct hst_ring_slot *until, int64_t tid)
+{
+    struct hst_plain_event events[HST_PLAIN_EVENTS_MAX];
+    struct hst_plain_event *next = events;
+    const struct hst_ring_slot *slot = ring->at;
+    int64_t room = HST_MIN(HST_BLOCK_EVENTS_MAX - harvest->blocks.events, HST_PLAIN_EVENTS_MAX);
+    for (until = slot + HST_MIN(until - slot, room); slot < until; slot++) {
+        uint64_t end;
+        if (!is_span(slot))
+            continue;
+        if (slot->second & HST_RING_DETAILED)
+            break;
+        if (read_span(ring, slot, next, &end) &&
+            (next->series = op_series_at(harvest, ring, hst_ring_op(slot->second), end)))
+            next++;
     }
-    if (event->type != HST_EVENT_SPAN) {
-        event->series = series_at(harvest, HST_COUNTER, index, end);
-    } else {
-        struct known_op *op = &ring->ops[index % HST_LENGTH(ring->ops)];
-        if (op->index != index || !op->series)
-            *op = (struct known_op){index, series_at(harvest, HST_OP, index, end)};
-        event->series = op->series;
-    }
-    return event->series && event->outcome < HST_OUTCOMES;
+    hst_block_add_plain(&harvest->blocks, tid, events, (size_t)(next - events));
+    ring->spans += (uint32_t)(next - events);
+    ring->at = slot;
+}
+
+static void pack_detailed(struct hst_harvest *harvest, struct ring_reading *ring, int64_t tid)
+{
+    const struct hst_ring_slot *slot = ring->at++;
+    struct hst_plain_event plain;
+    uint64_t end;
+    if (!read_span(ring, slot, &plain, &end))
+        return;
+    struct hst_trace_event event = {
+        .outcome = plain.outcome,
+        .depth = plain.depth == HST_RING_DEPTH_UNKNOWN ? HST_DEPTH_UNKNOWN : plain.depth,
+        .is_async = plain.is_async,
+        .tid = tid,
+        .duration_ns = plain.duration_ns,
+        .id = {plain.id, plain.has_id},
+    };
+    if (!hst_details_read(slot, ring->end, &harvest->details, &event))
+        return;
+    uint32_t index = hst_ring_op(slot->second);
+    event.series = event.type == HST_EVENT_SPAN ? op_series_at(harvest, ring, index, end)
+                                                : series_at(harvest, HST_COUNTER, index, end);
+    if (!event.series)
+        return;
+    hst_block_add(&harvest->blocks, &event);
+    ring->spans++;
 }
 
 /* Packs the spans up to the next thread exit, which says whose they are, or to the end. */
@@ -95,25 +136,19 @@ static int pack_one_thread(struct hst_harvest *harvest, struct ring_reading *rin
                            struct hst_snapshot *snapshot)
 {
     const struct hst_ring_slot *exit = ring->at;
-    while (exit < ring->end && (exit->second & HST_RING_EXTENSION || is_span(exit)))
+    while (exit < ring->end &&
+           (exit->second & (HST_RING_EXTENSION | HST_RING_THREAD_EXIT)) != HST_RING_THREAD_EXIT)
         exit++;
-    struct hst_trace_event plain = {.tid = exit < ring->end ? (int64_t)exit->first : ring->tid};
-    if (ring->end - exit > 1 &&
-        !add_thread_name(snapshot, plain.tid, exit[1].first, exit[1].second))
+    int64_t tid = exit < ring->end ? (int64_t)exit->first : ring->tid;
+    if (ring->end - exit > 1 && !add_thread_name(snapshot, tid, exit[1].first, exit[1].second))
         return HST_ENOMEM;
-    for (; ring->at < exit; ring->at++) {
+    while (ring->at < exit) {
         if (!is_span(ring->at))
-            continue;
-        struct hst_trace_event detailed; /* So that a plain span has nothing to clear. */
-        struct hst_trace_event *event = &plain;
-        if (ring->at->second & HST_RING_DETAILED) {
-            detailed = plain;
-            event = &detailed;
-        }
-        if (!read_span(harvest, ring, event))
-            continue;
-        hst_block_add(&harvest->blocks, event);
-        ring->spans++;
+            ring->at++;
+        else if (ring->at->second & HST_RING_DETAILED)
+            pack_detailed(harvest, ring, tid);
+        else
+            pack_plain(harvest, ring, exit, tid);
         if (hst_block_is_full(&harvest->blocks) && hst_block_finish(&harvest->blocks, snapshot) < 0)
             return HST_ENOMEM;
     }
@@ -125,6 +160,7 @@ static int pack_one_thread(struct hst_harvest *harvest, struct ring_reading *rin
 static int copy_ring(struct hst_harvest *harvest, const struct hst_thread_slot *thread,
                      uint32_t from, uint32_t to, struct ring_reading *out)
 {
+    enum { PREFETCHED_SLOTS = 128 }; /* They lie in another core's cache. */
     uint32_t capacity = harvest->view.header->facts.ring_slots;
     const struct hst_ring_slot *slots =
         hst_view_at(&harvest->view, HST_ACQUIRE(thread->ring), (size_t)capacity * sizeof(*slots));
@@ -134,6 +170,7 @@ static int copy_ring(struct hst_harvest *harvest, const struct hst_thread_slot *
     struct hst_ring_slot *copy = harvest->ring_copy.items;
     for (uint32_t i = 0; i < count; i++) {
         const struct hst_ring_slot *slot = &slots[(to - count + i) & (capacity - 1)];
+        __builtin_prefetch(&slots[(to - count + i + PREFETCHED_SLOTS) & (capacity - 1)]);
         copy[i] = (struct hst_ring_slot){HST_ACQUIRE(slot->first), HST_ACQUIRE(slot->second)};
     }
     uint64_t reach = (uint32_t)HST_ACQUIRE(thread->ring_head) - to;
@@ -170,7 +207,11 @@ static int drain_ring(struct hst_harvest *harvest, struct hst_thread_slot *threa
     if ((uint32_t)head - (uint32_t)cursor->position < least_slots)
         return 0;
 
-    struct ring_reading ring = {.tid = tid};
+    struct ring_reading ring = {
+        .tid = tid,
+        .kept_from = harvest->view.header->facts.keeps_all_spans ? 0 : harvest->pinned_from,
+        .wall_offset_ns = (uint64_t)HST_GET(harvest->view.header->wall_offset_ns),
+    };
     int rc = 0;
     if (snapshot) {
         rc = copy_ring(harvest, thread, (uint32_t)cursor->position, (uint32_t)head, &ring);

@@ -296,6 +296,7 @@ struct hst_segment_header {
 
     uint32_t async_frames; /* Names HST_ASYNC_SLOTS frames. */
     uint32_t thread_count;
+    uint32_t highest_indexes[HST_LIVE_TYPES];
     uint32_t series_pages[HST_LIVE_TYPES][HST_PAGES]; /* Of offsets of records. */
     uint32_t threads[HST_THREAD_SLOTS];
 };

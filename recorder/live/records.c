@@ -67,6 +67,8 @@ void hst_record_publish(enum hst_series_type type, struct hst_entry *entry)
     record->checksum = hst_record_checksum(record, entry->size);
     HST_RELEASE(entry->record, record);
     hst_record_describe(entry);
+    uint32_t *highest = &hst_live.segment->header->highest_indexes[type];
+    HST_SET(*highest, HST_MAX(*highest, entry->index));
     HST_RELEASE(*listing, offset);
 }
 

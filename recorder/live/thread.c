@@ -19,6 +19,7 @@ static pthread_key_t exit_key;
 static bool has_exit_key;
 static struct hst_thread_slot *spare_slots[HST_THREAD_SLOTS];
 static size_t spare_count;
+static bool has_new_threads; /* The flusher peeks at this one without the lock. */
 
 static const size_t entry_sizes[HST_LIVE_TYPES] = {
     [HST_COUNTER] = sizeof(uint64_t *),
@@ -124,6 +125,7 @@ static struct hst_thread *join_segment(struct hst_segment *segment)
         return NULL;
     take_own_name(thread->slot);
     HST_RELEASE(thread->slot->tid, syscall(SYS_gettid));
+    HST_SET(has_new_threads, true);
     segment->users++;
     thread->segment = segment;
     thread->base = (char *)segment->header;
@@ -304,7 +306,10 @@ void hst_threads_forget(enum hst_series_type type, uint32_t index)
 
 void hst_threads_refresh_names(void)
 {
+    if (!HST_GET(has_new_threads))
+        return;
     hst_live_lock();
+    HST_SET(has_new_threads, false);
     for (struct hst_thread *thread = threads; thread; thread = thread->next) {
         char name[16];
         if (thread->slot && !thread->has_final_name &&

@@ -56,7 +56,8 @@ struct hst_series_record *hst_view_record(struct hst_view *view, enum hst_series
 struct hst_series_record *hst_view_next_record(struct hst_view *view, enum hst_series_type type,
                                                uint32_t *index)
 {
-    while (++*index < HST_INDEXES) {
+    uint32_t highest = HST_GET(view->header->highest_indexes[type]);
+    while (++*index < HST_INDEXES && *index <= highest) {
         if (!HST_GET(view->header->series_pages[type][*index / HST_PAGE_ENTRIES])) {
             *index |= HST_PAGE_ENTRIES - 1;
             continue;

@@ -29,7 +29,8 @@ static inline int64_t hst_saturate(hst_int128 value)
 
 static inline int64_t hst_add(int64_t a, int64_t b)
 {
-    return hst_saturate((hst_int128)a + b);
+    int64_t sum;
+    return !__builtin_add_overflow(a, b, &sum) ? sum : b > 0 ? INT64_MAX : INT64_MIN;
 }
 
 static inline int64_t hst_subtract(int64_t a, int64_t b)

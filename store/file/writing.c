@@ -50,17 +50,34 @@ static int note_wal_pages(void *context, sqlite3 *db, const char *name, int page
     return SQLITE_OK;
 }
 
-/*
- * Truncates, since a WAL that is merely copied back starts again only within one connection, and
- * ours close at each fork. It never waits for readers, and a failure leaves the data in the WAL.
- */
-static void checkpoint(struct hst_store *store)
+/* It never waits for readers, and a failure leaves the data in the WAL. */
+static void checkpoint_as(struct hst_store *store, int mode)
 {
     sqlite3_busy_timeout(store->db, 0);
-    sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_wal_checkpoint_v2(store->db, "main", mode, NULL, NULL);
     sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
     store->wal_pages = 0;
     store->wants_checkpoint = false;
+}
+
+static void checkpoint(struct hst_store *store)
+{
+    checkpoint_as(store, SQLITE_CHECKPOINT_TRUNCATE);
+}
+
+/*
+ * Writing over the old WAL is cheaper than growing a new one. But one that is not truncated starts
+ * again only while a connection stays open, and ours close at each fork. So it is kept only while
+ * it does start again, and is of the usual size.
+ */
+static void checkpoint_when_due(struct hst_store *store)
+{
+    int64_t due_bytes = hst_checkpoint_bytes(store->max_bytes);
+    int64_t bytes = (int64_t)store->wal_pages * HST_PAGE_BYTES;
+    if (store->wants_checkpoint || bytes >= due_bytes + due_bytes / 4)
+        checkpoint(store);
+    else if (bytes >= due_bytes)
+        checkpoint_as(store, SQLITE_CHECKPOINT_PASSIVE);
 }
 
 static void switch_to_wal(struct hst_store *store)
@@ -184,10 +201,8 @@ int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)
         hst_run_sql(store, "COMMIT");
         rc = hst_store_status(store, err);
     }
-    bool is_due =
-        (int64_t)store->wal_pages * HST_PAGE_BYTES >= hst_checkpoint_bytes(store->max_bytes);
-    if (rc == 0 && (is_due || store->wants_checkpoint))
-        checkpoint(store);
+    if (rc == 0)
+        checkpoint_when_due(store);
     if (rc == HST_EIO && store->is_set_up) { /* An empty WAL may leave room for the next try. */
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
         checkpoint(store);

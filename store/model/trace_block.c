@@ -28,14 +28,15 @@ enum {
     EXTRA_START_TICK_SHIFT = EXTRA_END_TICK_SHIFT + HST_EVENT_TICK_BITS,
 };
 
-/* The time from which the event's start is counted; see (3). */
-static inline uint64_t time_base(const struct hst_trace_event *previous,
-                                 const struct hst_trace_event *event)
+/* Whether an event's time is counted to its end, and not to its start; see (3). */
+static inline bool ends_nearby(uint8_t previous_depth, uint8_t depth, bool is_async)
 {
-    uint64_t previous_end = (uint64_t)previous->start_ns + (uint64_t)previous->duration_ns;
-    bool ends_nearby =
-        event->depth < previous->depth || event->is_async || event->depth == HST_DEPTH_UNKNOWN;
-    return ends_nearby ? previous_end - (uint64_t)event->duration_ns : previous_end;
+    return (depth < previous_depth) | is_async | (depth == HST_DEPTH_UNKNOWN);
+}
+
+static inline uint64_t wrapping_end(const struct hst_trace_event *event)
+{
+    return (uint64_t)event->start_ns + (uint64_t)event->duration_ns;
 }
 
 static inline void put_difference(struct hst_buffer *column, int64_t *previous, int64_t value)
@@ -93,34 +94,127 @@ static void add_extras(struct hst_block_builder *builder, const struct hst_trace
         hst_texts_add(&builder->texts, HST_TEXT_ARGS, event->args);
 }
 
-void hst_block_add(struct hst_block_builder *builder, const struct hst_trace_event *event)
+/* For a column whose numbers vary in length at random, where a branch on each byte mispredicts. */
+static inline uint8_t *put_uneven(uint8_t *at, uint64_t value)
+{
+    if (__builtin_expect(value >= 1 << 14, 0))
+        return hst_put_varint(at, value);
+    unsigned is_long = value > 0x7f;
+    at[0] = (uint8_t)(value | is_long << 7);
+    at[1] = (uint8_t)(value >> 7);
+    return at + 1 + is_long;
+}
+
+static inline uint8_t *open_column(struct hst_buffer *column, size_t count)
+{
+    return column->capacity - column->size >= count * HST_VARINT_MAX
+               ? column->data + column->size
+               : hst_buffer_room(column, count * HST_VARINT_MAX);
+}
+
+static inline void close_column(struct hst_buffer *column, const uint8_t *end)
+{
+    column->size = (size_t)(end - column->data);
+}
+
+/* Each of these loops is small enough to keep all that it needs in registers. */
+static inline void put_names(struct hst_buffer *columns, const struct hst_plain_event *events,
+                             size_t count)
+{
+    uint8_t *series = open_column(&columns[SERIES], count);
+    uint8_t *shapes = open_column(&columns[SHAPE], count);
+    if (!series || !shapes)
+        return;
+    for (const struct hst_plain_event *event = events; event < events + count; event++) {
+        /* An unknown depth wraps to 0, and so is as short as the shallow ones. */
+        unsigned shape = (unsigned)(uint8_t)(event->depth + 1) << SHAPE_DEPTH_SHIFT |
+                         event->outcome | event->is_async * (unsigned)SHAPE_ASYNC |
+                         event->has_id * (unsigned)SHAPE_HAS_ID;
+        series = put_uneven(series, event->series);
+        shapes = put_uneven(shapes, shape);
+    }
+    close_column(&columns[SERIES], series);
+    close_column(&columns[SHAPE], shapes);
+}
+
+static inline void put_times(struct hst_block_builder *builder,
+                             const struct hst_plain_event *events, size_t count)
+{
+    uint8_t *durations = open_column(&builder->columns[DURATION], count);
+    uint8_t *times = open_column(&builder->columns[TIME], count);
+    if (!durations || !times)
+        return;
+    uint64_t previous_end = wrapping_end(&builder->previous);
+    uint8_t previous_depth = builder->previous.depth;
+    int64_t first_ns = builder->events ? builder->first_ns : INT64_MAX;
+    int64_t last_ns = builder->events ? builder->last_ns : INT64_MIN;
+    for (const struct hst_plain_event *next = events; next < events + count; next++) {
+        const struct hst_plain_event event = *next;
+        uint64_t end = (uint64_t)event.start_ns + (uint64_t)event.duration_ns;
+        uint64_t time = ends_nearby(previous_depth, event.depth, event.is_async)
+                            ? end
+                            : (uint64_t)event.start_ns;
+        durations = put_uneven(durations, (uint64_t)event.duration_ns);
+        times = put_uneven(times, hst_zigzag(time - previous_end));
+        previous_end = end;
+        previous_depth = event.depth;
+        first_ns = HST_MIN(first_ns, event.start_ns);
+        last_ns = HST_MAX(last_ns, hst_add(event.start_ns, event.duration_ns));
+    }
+    close_column(&builder->columns[DURATION], durations);
+    close_column(&builder->columns[TIME], times);
+    builder->first_ns = first_ns;
+    builder->last_ns = last_ns;
+    builder->previous.start_ns = events[count - 1].start_ns;
+    builder->previous.duration_ns = events[count - 1].duration_ns;
+    builder->previous.depth = previous_depth;
+}
+
+static inline void add_plain(struct hst_block_builder *builder, int64_t tid,
+                             const struct hst_plain_event *events, size_t count)
 {
     struct hst_buffer *columns = builder->columns;
-    struct hst_trace_event *previous = &builder->previous;
-    /* An unknown depth wraps to 0, and so is as short as the shallow ones. */
-    hst_column_put(&columns[SHAPE], (uint64_t)(uint8_t)(event->depth + 1) << SHAPE_DEPTH_SHIFT |
-                                        event->outcome | (event->is_async ? SHAPE_ASYNC : 0U) |
-                                        (event->id.present ? SHAPE_HAS_ID : 0U));
-    hst_column_put(&columns[SERIES], event->series);
-    hst_column_put(&columns[DURATION], (uint64_t)event->duration_ns);
-    hst_column_put(&columns[TIME],
-                   hst_zigzag((uint64_t)event->start_ns - time_base(previous, event)));
-    put_difference(&columns[TRACK], &previous->tid, event->tid);
-    if (event->id.present)
-        put_difference(&columns[ID], &previous->id.value, event->id.value);
+    put_names(columns, events, count);
+    put_times(builder, events, count);
+    for (size_t i = 0; i < count; i++)
+        if (events[i].has_id)
+            put_difference(&columns[ID], &builder->previous.id.value, events[i].id);
+    put_difference(&columns[TRACK], &builder->previous.tid, tid);
+    static const uint8_t same_track[HST_PLAIN_EVENTS_MAX];
+    if (count > 1)
+        hst_buffer_add(&columns[TRACK], same_track, count - 1);
+    builder->events += (int64_t)count;
+}
+
+void hst_block_add_plain(struct hst_block_builder *builder, int64_t tid,
+                         const struct hst_plain_event *events, size_t count)
+{
+    if (count)
+        add_plain(builder, tid, events, count);
+}
+
+__attribute__((flatten)) void hst_block_add(struct hst_block_builder *builder,
+                                            const struct hst_trace_event *event)
+{
     unsigned extras = extras_of(event);
     if (extras)
         add_extras(builder, event, extras);
-    previous->depth = event->depth;
-    previous->start_ns = event->start_ns;
-    previous->duration_ns = event->duration_ns;
+    add_plain(builder, event->tid,
+              &(struct hst_plain_event){event->start_ns, event->duration_ns, event->id.value,
+                                        event->series, event->outcome, event->depth,
+                                        event->is_async, event->id.present},
+              1);
+}
 
-    int64_t end_ns = hst_event_end_ns(event);
-    if (!builder->events || event->start_ns < builder->first_ns)
-        builder->first_ns = event->start_ns;
-    if (!builder->events || end_ns > builder->last_ns)
-        builder->last_ns = end_ns;
-    builder->events++;
+/* Measured times seldom repeat, so a small table finds as much in them, and sooner. */
+static void fit_compressor(struct hst_block_builder *builder)
+{
+    if (!builder->compressor && !(builder->compressor = ZSTD_createCCtx()))
+        return;
+    bool is_plain = !builder->events_with_extras;
+    ZSTD_CCtx_reset(builder->compressor, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(builder->compressor, ZSTD_c_hashLog, is_plain ? 10 : 0);
+    ZSTD_CCtx_setParameter(builder->compressor, ZSTD_c_minMatch, is_plain ? 7 : 0);
 }
 
 int hst_block_finish(struct hst_block_builder *builder, struct hst_snapshot *snapshot)
@@ -129,8 +223,7 @@ int hst_block_finish(struct hst_block_builder *builder, struct hst_snapshot *sna
         return 0;
     struct hst_block_row row = {
         .first_ns = builder->first_ns, .last_ns = builder->last_ns, .events = builder->events};
-    if (!builder->compressor)
-        builder->compressor = ZSTD_createCCtx();
+    fit_compressor(builder);
     if (hst_columns_pack(builder->compressor, (uint64_t)builder->events, builder->columns,
                          HST_BLOCK_COLUMNS, &builder->packed) &&
         hst_texts_pack(&builder->texts, builder->compressor, &builder->packed)) {
@@ -252,8 +345,9 @@ static bool read_event(struct decoding *decoding, struct hst_trace_event *event)
         .tid = read_difference(&columns[TRACK], &previous->tid).value,
         .duration_ns = (int64_t)read.duration,
     };
-    event->start_ns =
-        (int64_t)(time_base(previous, event) + hst_unzigzag(read_uneven(&columns[TIME])));
+    uint64_t time = wrapping_end(previous) + hst_unzigzag(read_uneven(&columns[TIME]));
+    bool is_end = ends_nearby(previous->depth, event->depth, event->is_async);
+    event->start_ns = (int64_t)(is_end ? time - read.duration : time);
     if (read.shape & SHAPE_HAS_ID)
         event->id = read_difference(&columns[ID], &previous->id.value);
     previous->depth = event->depth;

@@ -3,7 +3,15 @@
 
 #include "store/model/trace_texts.h"
 
-enum { HST_BLOCK_EVENTS_MAX = 32768, HST_BLOCK_COLUMNS = 11 };
+enum { HST_BLOCK_EVENTS_MAX = 32768, HST_PLAIN_EVENTS_MAX = 256, HST_BLOCK_COLUMNS = 11 };
+
+/* What every event has. A span of a recorded thread has no more. */
+struct hst_plain_event {
+    int64_t start_ns, duration_ns, id;
+    uint32_t series;
+    uint8_t outcome, depth;
+    bool is_async, has_id;
+};
 
 /* All zeros is an empty builder. */
 struct hst_block_builder {
@@ -24,6 +32,9 @@ static inline bool hst_block_is_full(const struct hst_block_builder *builder)
 
 /* Copies the texts. Running out of memory shows when the block is finished. */
 void hst_block_add(struct hst_block_builder *builder, const struct hst_trace_event *event);
+/* Faster, for up to HST_PLAIN_EVENTS_MAX spans of one track. The block must have room for them. */
+void hst_block_add_plain(struct hst_block_builder *builder, int64_t tid,
+                         const struct hst_plain_event *events, size_t count);
 /* Appends the block, if it has events, and empties the builder even if that fails. */
 int hst_block_finish(struct hst_block_builder *builder, struct hst_snapshot *snapshot);
 void hst_block_builder_free(struct hst_block_builder *builder);

@@ -27,7 +27,7 @@ def measure(bench):
     # A whole minute, since one period in six also makes a rollup.
     minute = record(bench, 90, 4, "10s")[:6]
     yield Figure("the flusher: 2,000 counters, 400 ops, 4 threads", sum(minute) / len(minute), 0.1,
-                 "%", f"of a core, over a minute; its periods, {min(minute):.3f} to {max(minute):.3f}")
+                 "%", f"of a core, in a minute; periods of {min(minute):.3f} to {max(minute):.3f}")
 
     few, few_bytes = Median(record(bench, 3, 32, "300ms")), segment_bytes(bench)
     many, many_bytes = record(bench, 3, 256, "300ms"), segment_bytes(bench)

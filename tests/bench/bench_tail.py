@@ -1,4 +1,4 @@
-"""The slowest recording calls while the flusher commits, beyond those of an empty call."""
+"""The slowest recording calls while the flusher commits, beyond the machine's own noise."""
 
 from harness import Figure, Median, expect
 
@@ -22,10 +22,10 @@ def measure(bench):
         lines = bench.run(bench.program("tail"), call, ROUNDS, CALLS,
                           env={"HINDSTAT_PERIOD": "20ms"}).splitlines()
         check_store(bench, call)
-        noise, ours = zip(*([int(ns) / 1000 for ns in line.split()] for line in lines))
+        rounds = [[int(ns) / 1000 for ns in line.split()] for line in lines]
+        beyond, ours, noise, usual = map(Median, zip(*rounds))
         share = bench.value("SELECT total(delta) / total(end_ns - start_ns) FROM counters"
                             " WHERE name = 'hindstat.commit_ns'")
-        yield Figure(f"p99.99 of {name}, beyond the noise",
-                     Median(a - b for a, b in zip(ours, noise)), 2, "us",
-                     f"{Median(ours):.2f} us - {Median(noise):.2f} us;"
+        yield Figure(f"p99.99 of {name}, beyond the noise", beyond, 2, "us",
+                     f"{ours:.1f} us with it, {noise:.1f} us alone; usually {usual:.2f} us;"
                      f" commits took {share:.0%} of the time")

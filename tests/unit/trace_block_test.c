@@ -174,6 +174,46 @@ static void a_cut_or_changed_block_never_gives_other_events(void **state)
     assert_int_equal(hst_block_decode(bytes, block.size + 1, &decoded), HST_EFORMAT);
 }
 
+static void plain_spans_come_back_from_batches_at_each_length_of_a_varint(void **state)
+{
+    (void)state;
+    enum { COUNT = 3 * 62, BATCH = 50 };
+    struct hst_plain_event plain[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        int64_t edge = (INT64_C(1) << i / 3) + i % 3 - 1;
+        plain[i] = (struct hst_plain_event){.start_ns = i % 2 ? edge : -edge,
+                                            .duration_ns = edge,
+                                            .id = i % 4 ? 0 : edge,
+                                            .series = (uint32_t)edge,
+                                            .outcome = i % HST_OUTCOMES,
+                                            .depth = (uint8_t)(7 * i),
+                                            .is_async = i % 7 == 0,
+                                            .has_id = i % 4 == 0};
+    }
+    struct hst_block_builder builder = {0};
+    for (int i = 0; i < COUNT; i += BATCH)
+        hst_block_add_plain(&builder, 100 + i / BATCH, plain + i, HST_MIN(BATCH, COUNT - i));
+    assert_int_equal(hst_block_finish(&builder, &snapshot), 0);
+    hst_block_builder_free(&builder);
+
+    const struct hst_block_row *block = &snapshot.blocks.items[0];
+    assert_int_equal(block->first_ns, -(INT64_C(1) << 61));
+    assert_int_equal(block->last_ns, (INT64_C(1) << 62) + 2);
+    assert_int_equal(hst_block_decode(block->data, block->size, &decoded), 0);
+    assert_int_equal(decoded.count, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        assert_same_event(&decoded.items[i], &(struct hst_trace_event){
+                                                 .series = plain[i].series,
+                                                 .outcome = plain[i].outcome,
+                                                 .depth = plain[i].depth,
+                                                 .is_async = plain[i].is_async,
+                                                 .tid = 100 + i / BATCH,
+                                                 .start_ns = plain[i].start_ns,
+                                                 .duration_ns = plain[i].duration_ns,
+                                                 .id = {plain[i].id, plain[i].has_id},
+                                             });
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +221,8 @@ int main(void)
         cmocka_unit_test_teardown(durations_are_those_of_finished_spans, clean_up),
         cmocka_unit_test_teardown(texts_can_be_left_packed, clean_up),
         cmocka_unit_test_teardown(random_extremes_come_back, clean_up),
+        cmocka_unit_test_teardown(plain_spans_come_back_from_batches_at_each_length_of_a_varint,
+                                  clean_up),
         cmocka_unit_test_teardown(spans_are_small_and_so_are_args_of_one_shape, clean_up),
         cmocka_unit_test_teardown(long_texts_fill_a_block_early, clean_up),
         cmocka_unit_test_teardown(a_cut_or_changed_block_never_gives_other_events, clean_up),

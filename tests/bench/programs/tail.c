@@ -2,11 +2,13 @@
  * usage: tail_bench CALL ROUNDS CALLS
  *
  * Makes a call each microsecond, in turns on 2,000 counters or 400 ops, and times each one by the
- * CPU's counter. CALL is counter, record or span. Each round is made twice: as empty library calls
- * while no run is on, and then in a run. Prints for each round the p99.99 of both, in nanoseconds.
+ * CPU's counter. CALL is counter, record or span. Prints for each round, in nanoseconds: the p99.99
+ * beyond the noise, that of the calls, that of the noise, and the usual call.
+ *
+ * An interrupt is the more likely to hit a call the longer that takes. So the noise is that of an
+ * empty loop which takes as long as the usual call, while no run is on.
  */
 #include "recorder/live/clock.h"
-#include "tests/bench/empty_call.h"
 #include "tests/bench/workload.h"
 
 #include <string.h>
@@ -16,13 +18,13 @@ enum { COUNTERS = 2000, OPS = 400, DURATIONS = 4093, GAP_NS = 1000 };
 static hst_counter *counters[COUNTERS];
 static hst_op *ops[OPS];
 static uint64_t durations[DURATIONS];
-static uint32_t *ticks;
 static double ticks_a_ns;
+static long idle_steps;
 
-static void call_nothing(long number)
+static void idle(long number)
 {
-    (void)number;
-    empty_call();
+    for (long step = 0; step < idle_steps; step++)
+        __asm__ volatile("" : "+r"(number));
 }
 
 static void add(long number)
@@ -50,7 +52,7 @@ static uint64_t ticks_when_done(void)
     return hst_ticks();
 }
 
-static void make_calls(void (*call)(long number), long calls)
+static void make_calls(void (*call)(long number), uint32_t *ticks, long calls)
 {
     uint64_t gap = (uint64_t)(GAP_NS * ticks_a_ns);
     for (long i = 0; i < calls; i++) {
@@ -67,11 +69,35 @@ static int slowest_first(const void *left, const void *right)
     return HST_COMPARE(*(const uint32_t *)right, *(const uint32_t *)left);
 }
 
-static double tail_ns(long calls)
+/* Leaves the slowest first. Gives the mean, without the slowest thousandth. */
+static double time_calls(void (*call)(long number), uint32_t *ticks, long calls)
 {
+    make_calls(call, ticks, calls);
     qsort(ticks, (size_t)calls, sizeof(*ticks), slowest_first);
-    long beyond = calls / 10000;
-    return ticks[beyond] / ticks_a_ns;
+    long slowest = calls / 1000;
+    double sum = 0;
+    for (long i = slowest; i < calls; i++)
+        sum += ticks[i];
+    return sum / (double)(calls - slowest);
+}
+
+static void time_noise(double usual, uint32_t *ticks, long calls)
+{
+    for (idle_steps = 0; time_calls(idle, ticks, 1000) < usual;)
+        idle_steps += idle_steps / 20 + 1;
+    time_calls(idle, ticks, calls);
+}
+
+/* The longest time that one call in 10,000 takes, over and above those of the noise that do. */
+static uint32_t tail_beyond_noise(const uint32_t *ours, const uint32_t *noise, long calls)
+{
+    for (long slower = 0, noisy = 0; slower < calls; slower++) {
+        while (noisy < calls && noise[noisy] >= ours[slower])
+            noisy++;
+        if (slower - noisy >= calls / 10000)
+            return ours[slower];
+    }
+    return 0;
 }
 
 /* Every series moves in each period, so that each commit has all their rows. */
@@ -101,7 +127,9 @@ int main(int argc, char **argv)
                                                           : make_span;
     long rounds = strtol(argv[2], NULL, 10);
     long calls = strtol(argv[3], NULL, 10);
-    must(!(ticks = calloc((size_t)calls, sizeof(*ticks))));
+    uint32_t *ours = calloc((size_t)calls, 2 * sizeof(*ours));
+    must(!ours);
+    uint32_t *noise = ours + calls;
     unsigned short random[3] = {1, 2, 3};
     for (int i = 0; i < DURATIONS; i++)
         durations[i] = lognormal(random, 50000);
@@ -110,13 +138,15 @@ int main(int argc, char **argv)
     must(!hst_hook_add(HST_BEFORE_SNAPSHOT, keep_all_busy, NULL));
 
     for (long round = 0; round < rounds; round++) {
-        make_calls(call_nothing, calls);
-        double noise_ns = tail_ns(calls);
         must(hst_start(NULL));
-        make_calls(call, calls / 2); /* A thread's first uses of its handles are not timed. */
-        make_calls(call, calls);
+        make_calls(call, ours, calls / 2); /* A thread's first uses of its handles are not timed. */
+        double usual = time_calls(call, ours, calls);
         must(hst_stop());
-        printf("%.0f %.0f\n", noise_ns, tail_ns(calls));
+        time_noise(usual, noise, calls);
+        long rank = calls / 10000;
+        printf("%.0f %.0f %.0f %.0f\n", tail_beyond_noise(ours, noise, calls) / ticks_a_ns,
+               ours[rank] / ticks_a_ns, noise[rank] / ticks_a_ns, usual / ticks_a_ns);
     }
+    free(ours);
     return 0;
 }
