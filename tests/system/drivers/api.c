@@ -4,6 +4,7 @@
  *
  *     repeat N COMMAND           with a # that ends a word replaced by 0, 1, ...
  *     on THREAD COMMAND          on a thread that lasts until end_thread
+ *     crowd N COMMAND            on N threads that all live until the last has done it
  *     hook PLACE MS COMMAND      as a hook
  *     watchdog PLACE NAME MS [COMMAND]
  *
@@ -60,6 +61,41 @@ static int64_t run_on(struct worker *worker, char **words)
         return pthread_join(worker->thread, NULL);
     sem_wait(&worker->done);
     return worker->result;
+}
+
+struct crowd {
+    char **words;
+    sem_t done, may_leave;
+};
+
+static void *work_in_crowd(void *argument)
+{
+    struct crowd *crowd = argument;
+    run(crowd->words);
+    sem_post(&crowd->done);
+    sem_wait(&crowd->may_leave);
+    return NULL;
+}
+
+/* -1 if the threads could not all be started. */
+static int64_t run_in_crowd(uint64_t size, char **words)
+{
+    struct crowd crowd = {.words = words};
+    pthread_t *threads = calloc(size, sizeof(*threads));
+    pthread_attr_t small;
+    if (!threads || sem_init(&crowd.done, 0, 0) || sem_init(&crowd.may_leave, 0, 0) ||
+        pthread_attr_init(&small) || pthread_attr_setstacksize(&small, 256 << 10))
+        errx(1, "cannot prepare a crowd");
+    uint64_t started = 0;
+    for (; started < size && !pthread_create(&threads[started], &small, work_in_crowd, &crowd);
+         started++)
+        sem_wait(&crowd.done);
+    for (uint64_t i = 0; i < started; i++)
+        sem_post(&crowd.may_leave);
+    for (uint64_t i = 0; i < started; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+    return started == size ? 0 : -1;
 }
 
 static int64_t repeat(uint64_t times, char **words)
@@ -141,6 +177,8 @@ static bool call_process(char **words, int64_t *result)
 {
     if (IS("repeat"))
         *result = repeat(NUMBER(1), words + 2);
+    else if (IS("crowd"))
+        *result = run_in_crowd(NUMBER(1), words + 2);
     else if (IS("on"))
         *result = run_on(&workers[NUMBER(1)], words + 2);
     else if (IS("end_thread"))
@@ -176,7 +214,7 @@ static int64_t run(char **words)
 
 int main(void)
 {
-    static char line[1 << 17];
+    static char line[1 << 21];
     while (fgets(line, sizeof(line), stdin)) {
         char *words[WORDS_MAX + 1] = {0};
         line[strcspn(line, "\n")] = '\0';

@@ -1,0 +1,211 @@
+"""The library at and past its limits, under caps on memory and time."""
+
+import fcntl
+import json
+import resource
+import shutil
+import unittest
+
+from activity_support import KERNEL, MARKER, MAY_WAIT, ON_DEVICE, ActivityCase, record
+from host import EINVAL, OK, HostCase
+from limits import MIB, costly
+from support import SANITIZER, pick
+from tracing import NO_TASK, PUSH, TracerCase
+
+
+class Recording(HostCase):
+    def setUp(self):
+        super().setUp()
+        self.cap(mib=256, seconds=20)
+
+    def test_counters_and_gauges_have_65534_series_each_with_the_recorders_own(self):
+        host = self.recording_host()
+        counter, gauge = (host.repeat(65500, kind, "s", "i=#") for kind in ("counter", "gauge"))
+        self.assertEqual(host.error(), "")
+        host.add(counter, 3)
+        host.set(gauge, 4)
+        host.add(host.repeat(35, "counter", "more", "i=#"), 5)
+        host.set(host.repeat(35, "gauge", "more", "i=#"), 6)
+        host.finish()
+        self.assertEqual((self.total("s"), self.total("hindstat.overflow")), (3, 5))
+        self.assertEqual(self.sql("SELECT name, last FROM gauges WHERE name IN"
+                                  " ('s', 'hindstat.overflow') ORDER BY last"),
+                         [("s", 4), ("hindstat.overflow", 6)])
+        self.assertEqual(self.losses().keys(), {"series_limit"})
+
+    @unittest.skipIf(SANITIZER, "a sanitizer needs gigabytes for so many threads")
+    def test_calls_from_more_than_4095_threads_beside_the_flusher_are_counted_as_lost(self):
+        self.cap(mib=1536, seconds=20)
+        host = self.recording_host(HINDSTAT_RING_SIZE="4KiB")
+        counter = host.counter("c")
+        if host.crowd(4095 + 5, "add", counter, 1) < 0:
+            self.skipTest("this user may not have so many threads")
+        host.add(counter, 1000)  # Their places are free again.
+        host.finish()
+        self.assertEqual((self.total("c"), self.losses()), (4095 + 1000, {"no_room": 5}))
+
+    def assert_segment_stops_at(self, mib, host):
+        """Rings of 16 MiB stop short of three quarters of it, and then names fill the rest."""
+        threads, rings = mib // 16, mib * 3 // 4 // 16 - 1
+        self.assertEqual(host.crowd(threads, "span", host.op("o"), 1), 0)
+        names = (mib - rings * 16) * 64 + 10
+        for number in range(names):
+            host.add(host.counter(f"{number:016384}"), 1)
+        self.assertIn(self.segments()[0].stat().st_size // MIB, range(mib - 2, mib + 1))
+        host.finish()
+        losses = self.losses()
+        self.assertEqual((self.value("SELECT sum(calls) FROM ops"), self.traced(),
+                          losses["trace_events"]), (threads, rings, threads - rings))
+        self.assertEqual(self.value("SELECT count(*) FROM counters WHERE name GLOB '0*'") +
+                         losses["no_room"], names)
+
+    def skip_without_room(self, mib):
+        if SANITIZER or shutil.disk_usage(self.live).free < 2 * mib * MIB:
+            self.skipTest("it needs a plain build, and more room in the live folder")
+
+    def test_the_segment_takes_an_eighth_of_a_limited_address_space(self):
+        self.skip_without_room(64)
+        self.env["MALLOC_ARENA_MAX"] = "1"
+        host = self.host(HINDSTAT_RING_SIZE="16MiB")
+        resource.prlimit(host.pid, resource.RLIMIT_AS, (512 * MIB,) * 2)
+        host.start()
+        self.assert_segment_stops_at(64, host)
+
+    @costly
+    def test_the_segment_stops_at_1_gib(self):
+        self.skip_without_room(1024)
+        self.cap(mib=2048, seconds=60)
+        self.assert_segment_stops_at(1024, self.recording_host(HINDSTAT_RING_SIZE="16MiB"))
+
+    def test_64_nested_spans_are_seen_and_a_deeper_one_loses_its_id(self):
+        host = self.recording_host()
+        host.repeat(64, "begin", "#", host.op("seen"), 2**64 - 1)
+        host.begin(64, host.op("deeper"), 7)
+        self.assertEqual(pick(self.report("stuck"), "name", "id"), [("seen", str(2**64 - 1))] * 64)
+        host.end(64, OK)
+        host.finish()
+        self.assertEqual(pick(self.report("slowest", "deeper"), "id"), [("",)])
+
+    def test_32_incidents_wait_for_a_commit_with_207_bytes_of_their_names(self):
+        host = self.recording_host(HINDSTAT_INCIDENTS_MIN_GAP="0s")
+        host.flush()
+        with open(f"{self.db}-lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            host.repeat(40, "trigger", "n" * 300)
+        host.finish()
+        self.assertEqual(pick(self.report("incidents"), "name"), [("n" * 207,)] * 32)
+        self.assertEqual(self.total("hindstat.suppressed_incidents"), 8)
+
+    def test_a_unit_and_a_help_text_are_cut(self):
+        host = self.recording_host()
+        counter = host.counter("c")
+        host.counter_describe(counter, "u" * 5000, "h" * 5000)
+        host.add(counter, 1)
+        host.finish()
+        self.assertEqual([(len(row["unit"]), len(row["help"])) for row in self.report("series", "c")],
+                         [(63, 2047)])
+
+    def test_a_run_has_labels_up_to_the_limit(self):
+        host = self.host()
+        for labels in (",".join(f"k{i}=1" for i in range(33)), "k=" + "v" * 4094):
+            self.assertEqual(host.try_start(labels=labels), EINVAL)
+            self.assertIn("32 pairs or 4096 bytes", host.error())
+        self.assertEqual(host.try_start(labels="k=" + "\x01" * 1400), EINVAL)  # 8 KiB as JSON.
+        fitting = [{f"k{i}": "v" for i in range(32)}, {"k": "v" * 4093}]
+        for labels in fitting:
+            host.start(labels=",".join(map("=".join, labels.items())))
+            host.stop()
+        self.assertCountEqual(map(json.loads, self.column("SELECT labels FROM runs")), fitting)
+
+
+class Settings(HostCase):
+    def setUp(self):
+        super().setUp()
+        self.cap(mib=64, seconds=5)
+
+    def test_each_bound_is_taken_and_what_lies_past_it_is_refused(self):
+        for key, fits, past, said in (
+                ("PERIOD", "10ms", "9999us", "10ms"), ("PERIOD", "1d", "86401s", "1d"),
+                ("RING_SIZE", "4096", "4095", "4KiB"), ("RING_SIZE", "64MiB", "65537KiB", "64MiB"),
+                ("MAX_SIZE", "1MiB", "1023KiB", "1MiB"), ("INCIDENTS_AFTER", "1d", "25h", "1d"),
+                ("NODE", "n" * 255, "n" * 256, "255 bytes"),
+                ("DB", "/" + "d" * 4030, "/" + "d" * 4031, "too long"),
+                ("ACTIVITY_FILTER", "f" * 1023, "f" * 1024, "1023 bytes"),
+                ("PMU_EVENTS", ",".join(["e" * 255] * 16), "e" * 4096, "4095 bytes"),
+                ("PMU_SAMPLE", ",".join(["e" * 255] * 4), "e" * 1024, "1023 bytes")):
+            with self.subTest(f"{key}={fits[:9]}"):
+                self.hindstat("config", env={f"HINDSTAT_{key}": fits})
+                self.assertIn(said, self.hindstat("config", env={f"HINDSTAT_{key}": past},
+                                                  status=2).stderr)
+
+    def test_a_config_file_has_64_kib_and_16_levels_and_aliases_multiply_nothing(self):
+        def said(text, status=2):
+            return self.hindstat("config", "/dev/stdin", stdin=text, status=status).stderr
+
+        said("#" * 65536, status=0)
+        self.assertIn("64 KiB", self.hindstat("config", "/dev/zero", status=2).stderr)
+        self.assertIn("expected", said("labels: " + "[" * 15 + "]" * 15))
+        self.assertIn("nested too deeply", said("labels: " + "[" * 16 + "]" * 16))
+        self.assertIn("limit", said(f"labels: [&a {'x' * 30000}=1{',*a' * 11000}]"))
+
+
+class Activity(ActivityCase):
+    def setUp(self):
+        super().setUp()
+        self.cap(mib=512, seconds=20)
+
+    def test_the_last_device_is_1023_and_a_category_is_cut(self):
+        host = self.recording_host()
+        host.call(*record(KERNEL, "k", flags=ON_DEVICE, device=1023, category="c" * 300))
+        host.finish()
+        self.assertEqual(self.events("device, category"), [(1023, "c" * 255)])
+
+    @costly
+    def test_the_names_of_a_kind_take_32_mib(self):
+        host = self.recording_host()
+        for number in range(2100):
+            host.call(*record(MARKER, f"{number:016384}", flags=MAY_WAIT))
+        host.finish()
+        kept = len(self.calls()) - 1
+        self.assertIn(kept, range(2020, 32 * MIB // 16384 + 2))
+        self.assertEqual(self.losses()["activity_names"], 2100 - kept)
+
+
+class Simulators(TracerCase):
+    def setUp(self):
+        super().setUp()
+        self.cap(mib=512, seconds=20)
+        self.simulator = self.host()
+        self.tracer, self.track = self.open_tracer(self.simulator)
+
+    def assert_refused(self, result, cause, refusal=EINVAL):
+        self.assertEqual(result, refusal)
+        self.assertIn(cause, self.simulator.error())
+
+    def test_100000_processes_and_as_many_tracks(self):
+        host = self.simulator
+        process = host.repeat(99_999, "add_process", self.tracer, "p", "#")
+        self.assert_refused(host.add_process(self.tracer, "p", 0), "100000", refusal=0)
+        track = host.repeat(99_999, "add_track", process, "t#", None, 0)
+        self.assert_refused(host.add_track(process, "t", None, 0), "100000", refusal=0)
+        host.track_span(track, "s", 1, 2, NO_TASK)
+        host.must(host.tracer_close(self.tracer))
+        self.assertEqual(self.events("thread"), [("t99998",)])
+
+    def test_the_largest_count_attributes_and_time(self):
+        host, year = self.simulator, 31_557_600 * 10**9
+        host.must(host.track_count(self.track, "n", 1, PUSH, 2**53))
+        fitting = "x" * (MIB - len('{"k":""}'))
+        host.must(host.track_instant(self.track, "i", 146 * year, "k", fitting))
+        self.assert_refused(host.track_instant(self.track, "i", 2, "k", fitting + "x"), "1 MiB")
+        self.assert_refused(host.track_instant(self.track, "i", 147 * year), "past the last")
+        host.must(host.tracer_close(self.tracer))
+        self.assertEqual(self.events("value, length(args)"), [(2**53, None), (None, MIB)])
+
+    @costly
+    def test_250000_names(self):
+        host = self.simulator
+        host.must(host.repeat(250_000, "track_instant", self.track, "n#", "#"))
+        self.assert_refused(host.track_instant(self.track, "more", 1), "250000 different names")
+        host.must(host.tracer_close(self.tracer))
+        self.assertEqual(self.query("SELECT count(DISTINCT name) FROM trace_events"), [(250_000,)])
