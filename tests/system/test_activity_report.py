@@ -99,6 +99,14 @@ class Activity(TraceCase):
         self.import_events([span("all", 0, 200), work("gemm", 10, 30)], "--label", "rank=1")
         self.assertEqual(pick(self.rows("activity", "--by", "device"), *columns), [(100, 400, 1)])
 
+    def test_a_launch_is_looked_for_a_minute_before_the_window(self):
+        self.cap(mib=512, seconds=20)
+        second = 10**9
+        self.import_events([launch(at * second, at * second + 1000, at) for at in (39, 41)] + [
+            work("gemm", 101 * second, 102 * second, correlation=at) for at in (39, 41)])
+        self.assertEqual(pick(self.rows("activity", "--since", moment(100 * second)),
+                              "count", "launches"), [(2, 1)])
+
     def test_ascends_flow_stands_in_for_a_launch_that_its_trace_lacks(self):
         events = []
         for connection, launched, start in ((8, 10, 40), (10, 100, 170)):
@@ -178,6 +186,7 @@ class Activity(TraceCase):
         self.assertNotIn("evicted", self.hindstat("spans", "--since", moment(1200)).stderr)
 
     def test_no_activity_is_no_data_and_endless_rows_are_refused(self):
+        self.cap(mib=1024, seconds=20)
         self.import_events([span("cpu", 0, 10**12)])
         self.assertIn("found no kernels", self.hindstat("activity", status=3).stderr)
         self.assertIn("found no queue", self.hindstat("queues", status=3).stderr)

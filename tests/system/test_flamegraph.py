@@ -63,6 +63,7 @@ class FlameGraph(ProfileCase):
         self.assertEqual((came[1] > 50, same[1], went[1] > 50), (True, 0, True), "saturations")
 
     def test_past_its_limit_the_narrowest_frames_are_left_out_and_it_says_so(self):
+        self.cap(mib=512, seconds=20)
         self.bring("".join(f"main;f{i} 1\n" for i in range(20000)) + "main;wide 20000\n")
         self.assertEqual([(tip.split()[0], rect["x"]) for tip, rect in self.frames()][2:],
                          [("wide", "50.000000%")])

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import resource
 import shutil
 import unittest
@@ -159,6 +160,18 @@ class Activity(ActivityCase):
         host.call(*record(KERNEL, "k", flags=ON_DEVICE, device=1023, category="c" * 300))
         host.finish()
         self.assertEqual(self.events("device, category"), [(1023, "c" * 255)])
+
+    @costly
+    def test_16_mib_of_trace_wait_for_a_locked_store_and_the_rest_is_counted(self):
+        host, records = self.recording_host(), 50_000
+        host.flush()
+        with open(f"{self.db}-lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for _ in range(records):  # No block can hold one in less than 480 bytes.
+                host.call(*record(KERNEL, "k", flags=MAY_WAIT), "t:x", os.urandom(480).hex())
+        host.finish()
+        self.assertEqual(self.traced() + self.losses()["trace_events"], records)
+        self.assertIn(self.value("SELECT sum(length(data)) FROM trace_blocks") // MIB, (16, 17))
 
     @costly
     def test_the_names_of_a_kind_take_32_mib(self):

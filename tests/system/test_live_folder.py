@@ -60,6 +60,7 @@ class Room(tally.Case):
             self.assertEqual([self.leave_dead_run()], self.segments())
 
     def test_a_crash_loop_that_deletes_its_store_leaves_a_few(self):
+        self.cap(mib=512, seconds=20)
         for _ in range(10):
             self.leave_dead_run()
             self.db.unlink()
@@ -67,6 +68,7 @@ class Room(tally.Case):
 
     @tally.in_own_mounts
     def test_a_crash_loop_that_cannot_write_its_store_leaves_room_for_others(self):
+        self.cap(mib=512, seconds=20)
         self.use_small_live_folder("4m")
         disk = self.make_folder(self.folder)
         self.mount("-t", "tmpfs", "-o", "size=8m", "disk", disk)

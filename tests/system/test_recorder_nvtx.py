@@ -60,9 +60,18 @@ class Nvtx(ActivityCase):
         self.assertEqual((self.total("(unnamed)"), self.total("\ufffd\ufffd")), (4, 1))
 
     def test_ranges_that_are_never_ended_take_bounded_room(self):
+        self.cap(mib=512, seconds=20)
         self.record("leaks")
         self.assertEqual(self.calls(), {("marker", "whole"): 1})
         self.assertIn(self.losses()["activity_dropped"], range(20000 - 16384, 4000))
+
+    def test_256_ranges_are_pushed_and_64_mib_of_strings_registered(self):
+        self.cap(mib=512, seconds=20)
+        self.record("too_deep", "too_many_strings")
+        self.assertEqual(self.calls(), {("marker", "deep"): 256})
+        self.assertEqual(self.events("name", "type = 'instant'"),
+                         [(f"{4000:016383}",), ("(unnamed)",)])
+        self.assertEqual(self.losses(), {"activity_invalid": 3})
 
     def test_a_death_shows_the_ranges_that_were_open(self):
         self.record("+step", "+done", "pop", "+forward", "die", status=-9)

@@ -87,6 +87,7 @@ class Ops(HostCase):
                          [(3, 4 + 2 * len(edges))])
 
     def test_a_duration_or_a_sum_past_63_bits_saturates_and_is_counted(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         op = host.op("o")
         host.record(op, 2**64 - 1, FAIL)

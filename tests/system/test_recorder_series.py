@@ -76,6 +76,7 @@ class Counters(HostCase):
         self.assertEqual([row[2] for row in self.rows()], [100, 1, 2, 4])
 
     def test_large_adds_are_exact_until_they_saturate_which_is_counted(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         counter = host.counter("c")
         host.add(counter, 2**62 + 1)
@@ -223,6 +224,7 @@ class Handles(HostCase):
 
 class Limits(HostCase):
     def test_a_bad_name_says_why_and_records_into_the_overflow_series(self):
+        self.cap(mib=512, seconds=20)
         refused = [
             (None, None, "needs a name"),
             ("", None, "needs a name"),
@@ -251,6 +253,7 @@ class Limits(HostCase):
         self.assertEqual(self.losses(), {"bad_name": len(refused) + 1})
 
     def test_names_and_labels_at_their_limits_are_stored_whole(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         cases = [("n" * 16384, {"k": '"' * 4093}), ("n'; --", {f"k{i}": "v" for i in range(32)}),
                  ("n" * 16384, {"k": "\x01" * 4093})]
@@ -261,6 +264,7 @@ class Limits(HostCase):
         self.assertCountEqual([(name, json.loads(labels)) for name, labels in rows], cases)
 
     def test_past_the_series_limit_calls_overflow_until_a_series_is_released(self):
+        self.cap(mib=512, seconds=20)
         if SANITIZER == "thread":
             self.skipTest("it is slow there, and has one thread")
         host = self.recording_host()

@@ -49,6 +49,7 @@ class Draining:
         self.assertEqual(self.traced() + self.losses().get("trace_events", 0), 40000)
 
     def test_buffers_are_bounded_and_what_is_dropped_for_that_is_counted(self):
+        self.cap(mib=512, seconds=20)
         host = self.device()
         self.assertEqual(host.hoard(7), 128 << 20)
         sizes = []
@@ -171,6 +172,7 @@ class Cupti(Draining, ActivityCase):
         self.assertEqual(self.losses(), {"trace_events": 20000 - self.traced()})
 
     def test_a_library_that_hangs_does_not_keep_the_program_from_exiting(self):
+        self.cap(mib=512, seconds=20)
         host = self.device()
         host.hang()
         self.assertIn("did not come in time", self.complaint_of(host))
@@ -214,6 +216,15 @@ class Mspti(Draining, ActivityCase):
         self.assertEqual(self.events("tid, category", "kind = 'api'"),
                          [(4242, None), (4243, "runtime")])
         self.assertEqual(self.losses(), {})
+
+    def test_open_markers_take_16_mib_and_the_rest_are_counted(self):
+        self.cap(mib=512, seconds=20)
+        host = self.device()
+        host.overlap_markers(1100)
+        host.finish()
+        kept, = self.calls().values()
+        self.assertIn(kept, range(1010, 1024))
+        self.assertEqual(self.losses(), {"activity_invalid": 1100 - kept})
 
     def test_markers_are_paired_across_buffers_and_the_device_borrows_the_hosts_name(self):
         host = self.device("--period", "50ms")

@@ -110,6 +110,7 @@ class Drawings(PageCase):
         self.assertNotIn("change", [text for _, text in page.of("n")])
 
     def test_a_table_past_the_limit_says_so(self):
+        self.cap(mib=512, seconds=20)
         self.add_trace([span for i in range(10001) for span in spans(f"k{i}", 0, [1])])
         page = self.page()
         self.assertEqual(sum(tag == "tr" for tag, _, _ in page.all), 1 + 10000 + 2)

@@ -148,6 +148,7 @@ class Prompt(StoreCase):
         self.leave()
 
     def test_a_long_history_keeps_its_end(self):
+        self.cap(mib=512, seconds=20)
         path = self.folder / ".local/state/hindstat/history"
         path.parent.mkdir(parents=True)
         path.write_text("".join(f"select {i};\n" for i in range(3000)))

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -62,6 +63,16 @@ static inline int64_t rounds(int64_t usual)
 {
     int64_t scaled = usual * number_from_environment("TEST_SOAK", 1);
     return getenv("TEST_SANITIZER") ? scaled / 3 + 1 : scaled;
+}
+
+/* For programs that test limits: a blow-up of memory or time ends them. As Case.cap. */
+static inline void cap_resources(rlim_t mib, rlim_t seconds)
+{
+    bool is_sanitized = getenv("TEST_SANITIZER");
+    seconds *= is_sanitized ? 20 : (rlim_t)number_from_environment("TEST_SOAK", 1);
+    setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds});
+    if (!is_sanitized)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){mib << 20, mib << 20});
 }
 
 /* The same numbers on every run, unless TEST_SEED says otherwise. */

@@ -39,12 +39,25 @@ static void a_long_name_keeps_what_tells_it_apart(void **state UNUSED)
     assert_gives(hst_abbreviate, TEN TEN SEVENTY, "…23456789" SEVENTY);
 }
 
+static void a_name_of_over_1024_bytes_stays_mangled(void **state UNUSED)
+{
+    char name[1100];
+    snprintf(name, sizeof(name), "_Z1017f%01016dv", 0);
+    char plain[1100];
+    snprintf(plain, sizeof(plain), "f%01016d()", 0);
+    assert_gives(hst_demangle, name, plain);
+    snprintf(name, sizeof(name), "_Z1018f%01017dv", 0);
+    assert_gives(hst_demangle, name, name);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_mangled_names_change),
         cmocka_unit_test(rust_names_lose_their_hash_and_their_escapes),
         cmocka_unit_test(a_long_name_keeps_what_tells_it_apart),
+        cmocka_unit_test(a_name_of_over_1024_bytes_stays_mangled),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -270,5 +270,6 @@ int main(void)
         scratch_test(an_incident_and_a_death_keep_their_detail_within_their_share),
         scratch_test(names_stacks_and_runs_go_with_the_last_day_that_has_them),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -373,6 +373,8 @@ static void bad_options_are_errors_that_name_the_cause(void **state UNUSED)
         {{.syscalls = "read,wirte"}, "did you mean 'write'"},
         {{.per = "threads"}, "did you mean 'thread'"},
         {{.labels = "pid=1"}, "pid"},
+        {{.labels = "a=,b=,c=,d=,e=,f=,g=,h=,i=,j=,k=,l=,m=,n=,o=,p=,q=,r=,s=,t=,u=,v=,w=,x=,y="},
+         "24 labels"},
         {{.pids = "12x"}, "not a list of pids"},
         {{.pids = "2147483647"}, "no process"},
         {{.cpus = "3-1"}, "not a list of CPUs"},
@@ -412,5 +414,6 @@ int main(void)
         cmocka_unit_test(a_forked_child_cannot_disturb_its_parents_collector),
         cmocka_unit_test(bad_options_are_errors_that_name_the_cause),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -287,5 +287,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_descriptor_that_the_host_took_over_is_left_alone),
         cmocka_unit_test(closing_in_a_child_leaves_the_parent_recording),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

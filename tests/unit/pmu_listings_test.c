@@ -126,6 +126,25 @@ static void a_map_of_another_user_is_not_believed(void **state UNUSED)
     assert_string_equal(generated_at(0x1000), "");
 }
 
+static void the_kernels_symbols_take_32_mib_and_the_rest_have_no_name(void **state UNUSED)
+{
+    enum { NAME_BYTES = 200, SYMBOLS = 40 * HST_MIB / NAME_BYTES };
+    const uint64_t first = 0xffffffff81000000;
+    FILE *file = fopen("kallsyms", "we");
+    for (uint64_t i = 0; i < SYMBOLS; i++)
+        fprintf(file, "%llx T %0*d\n", (unsigned long long)(first + 16 * i), NAME_BYTES, 0);
+    fclose(file);
+    struct hst_kernel_symbols kernel = {0};
+    struct hst_arena arena = {0};
+    hst_kernel_symbols_read(&kernel, "kallsyms");
+    assert_int_equal(strlen(hst_kernel_describe(&kernel, first + 8 * SYMBOLS, &arena).function),
+                     NAME_BYTES);
+    assert_string_equal(hst_kernel_describe(&kernel, first + 15 * SYMBOLS, &arena).function, "");
+    assert_in_range(hst_listing_bytes(&kernel.listing), 20 * HST_MIB, 33 * HST_MIB);
+    hst_arena_free(&arena);
+    hst_listing_free(&kernel.listing);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +156,8 @@ int main(void)
                                         name_map, remove_map),
         cmocka_unit_test_setup_teardown(a_map_of_another_user_is_not_believed, name_map,
                                         remove_map),
+        scratch_test(the_kernels_symbols_take_32_mib_and_the_rest_have_no_name),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -318,5 +318,6 @@ int main(void)
         TEST(each_box_of_an_uncore_event_is_counted_once),
         TEST(a_cpu_is_labelled_with_its_core_socket_and_node),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -107,5 +107,6 @@ int main(void)
         cmocka_unit_test(bad_syntax_is_an_error_that_says_what_is_wrong),
         cmocka_unit_test(names_and_lists_have_limits),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -248,6 +248,30 @@ static void too_many_stacks_are_counted_as_lost_while_known_ones_add_up(void **s
     assert_rows(sampler, "1*+ffffff;");
 }
 
+static void code_past_16384_mappings_has_no_module(void **state)
+{
+    struct hst_sampler *sampler = *state;
+    enum { MOST = 16384 };
+    for (uint64_t i = 1; i <= MOST + 1; i++) {
+        put_mapping(sampler, 0, i, i << 12, 0x1000, "/no/a");
+        assert_int_equal(hst_sampler_drain(sampler), 0);
+    }
+    put_sample(sampler, 0, MOST + 2, (MOST << 12) + 0x10);
+    put_sample(sampler, 0, MOST + 3, ((MOST + 1) << 12) + 0x10);
+    assert_rows(sampler, "1*/no/a+10;1*+4001010;");
+}
+
+static void waits_of_more_than_65536_threads_are_counted_as_lost(void **state)
+{
+    struct hst_sampler *sampler = timing_waits(state);
+    for (uint64_t tid = 1; tid <= 65536 + 3; tid++) {
+        PUT(sampler, 0, BLOCK, tid << 32 | (uint32_t)pid_and_tid, tid);
+        assert_int_equal(hst_sampler_drain(sampler), 0);
+    }
+    assert_int_equal(sampler->timed.count, 65536);
+    assert_int_equal(sampler->lost, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +290,10 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(too_many_stacks_are_counted_as_lost_while_known_ones_add_up,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(code_past_16384_mappings_has_no_module, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(waits_of_more_than_65536_threads_are_counted_as_lost,
+                                        set_up, tear_down),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -247,6 +247,10 @@ static void the_deepest_stacks_at_999_hz_fit_between_polls(void **state UNUSED)
     collect(&recording);
     assert_int_equal(losses_of(&recording).samples, 0);
     assert_true(samples_in(&recording.rows, "spin") >= 300); /* More than one ring holds. */
+    size_t deepest = 0;
+    hst_array_each (row, &recording.rows.samples)
+        deepest = HST_MAX(deepest, row->depth);
+    assert_in_range(deepest, 100, 127);
     finish(&recording);
 }
 
@@ -380,5 +384,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_program_deleted_and_replaced_while_it_runs_is_named),
         cmocka_unit_test(descendants_that_ended_before_the_first_poll_are_named),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

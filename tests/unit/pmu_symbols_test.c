@@ -208,6 +208,20 @@ static void a_damaged_file_still_gives_valid_text(void **state)
     }
 }
 
+static void past_64_mib_a_table_is_not_read_and_no_more_symbols_are_kept(void **state)
+{
+    struct fixture *fixture = *state;
+    struct image large = whole;
+    large.sections[1].sh_size =
+        64 * HST_MIB / sizeof(Elf64_Sym) * sizeof(Elf64_Sym) + sizeof(Elf64_Sym);
+    map_image(fixture, &large, 65 * HST_MIB);
+    assert_string_equal(frame_at(fixture, 0x40).function, "");
+
+    map_image(fixture, &whole, sizeof(whole));
+    fixture->modules.symbol_bytes = 64 * HST_MIB; /* As if other files had taken them. */
+    assert_string_equal(frame_at(fixture, 0).function, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +241,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_truncated_file_gives_the_right_name_or_none, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_damaged_file_still_gives_valid_text, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            past_64_mib_a_table_is_not_read_and_no_more_symbols_are_kept, set_up, tear_down),
     };
+    cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
