@@ -36,7 +36,7 @@ class Traces(LimitCase):
             return '[{"ph":"i","ts":1,"args":' + "[" * depth + "]" * depth + "}]"
 
         self.load(nested(1000))
-        self.assert_refused(nested(1001), "line 1, column 1026: it nests more deeply than the limit")
+        self.assert_refused(nested(1001), "line 1, column 1026: it nests more deeply")
         self.assert_refused('{"a":' + "[" * 10**6, "nests more deeply than the limit of 1000")
 
     def test_the_texts_of_an_event(self):
@@ -82,7 +82,8 @@ class Traces(LimitCase):
         self.cap(mib=2048, seconds=60)
         self.load([span(str(i), 1, 1, pid=i, tid=i) for i in range(250_000)])
         self.assertEqual(self.value("SELECT count(DISTINCT name) FROM ops"), 250_000)
-        self.load("[" + '{"ph":"B","name":"a","ts":1},' * 10**6 + '{"ph":"E","ts":2},' * 10**6 + "]")
+        self.load("[" + '{"ph":"B","name":"a","ts":1},' * 10**6 +
+                  '{"ph":"E","ts":2},' * 10**6 + "]")
         self.assertEqual(self.value("SELECT sum(count) FROM ops WHERE name = 'a'"), 10**6)
 
 

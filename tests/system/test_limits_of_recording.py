@@ -10,8 +10,14 @@ import unittest
 from activity_support import KERNEL, MARKER, MAY_WAIT, ON_DEVICE, ActivityCase, record
 from host import EINVAL, OK, HostCase
 from limits import MIB, costly
-from support import SANITIZER, pick
+from support import SANITIZER, pick, wait_until
 from tracing import NO_TASK, PUSH, TracerCase
+
+
+def finish_large(host):
+    """An exit waits only 5 s for its commit."""
+    wait_until(lambda: host.call("flush") == 0, "all the names are stored", 300)
+    host.finish()
 
 
 class Recording(HostCase):
@@ -27,7 +33,7 @@ class Recording(HostCase):
         host.set(gauge, 4)
         host.add(host.repeat(35, "counter", "more", "i=#"), 5)
         host.set(host.repeat(35, "gauge", "more", "i=#"), 6)
-        host.finish()
+        finish_large(host)
         self.assertEqual((self.total("s"), self.total("hindstat.overflow")), (3, 5))
         self.assertEqual(self.sql("SELECT name, last FROM gauges WHERE name IN"
                                   " ('s', 'hindstat.overflow') ORDER BY last"),
@@ -53,7 +59,7 @@ class Recording(HostCase):
         for number in range(names):
             host.add(host.counter(f"{number:016384}"), 1)
         self.assertIn(self.segments()[0].stat().st_size // MIB, range(mib - 2, mib + 1))
-        host.finish()
+        finish_large(host)
         losses = self.losses()
         self.assertEqual((self.value("SELECT sum(calls) FROM ops"), self.traced(),
                           losses["trace_events"]), (threads, rings, threads - rings))
@@ -103,8 +109,7 @@ class Recording(HostCase):
         host.counter_describe(counter, "u" * 5000, "h" * 5000)
         host.add(counter, 1)
         host.finish()
-        self.assertEqual([(len(row["unit"]), len(row["help"])) for row in self.report("series", "c")],
-                         [(63, 2047)])
+        self.assertEqual(pick(self.report("series", "c"), "unit", "help"), [("u" * 63, "h" * 2047)])
 
     def test_a_run_has_labels_up_to_the_limit(self):
         host = self.host()

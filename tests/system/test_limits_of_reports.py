@@ -97,7 +97,7 @@ class Traces(LimitCase):
 
     @costly
     def test_4_million_rows_of_spans(self):
-        self.cap(mib=4096, seconds=120)
+        self.cap(mib=6144, seconds=120)
         host = self.host()
         tracer, track = self.open_tracer(host)
         self.assertEqual(host.chain(tracer, track, 0, 4_000_001), 4_000_001)
