@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness import Bench, Median, Skipped, WrongResult
 
-ROW = "{:<52} {:>14} {:<24} {:>14}  {:<7} {}"
+ROW = "{:<52} {:>12} {:<28} {:>14}  {:<7} {}"
 
 
 def digits(number):

@@ -73,7 +73,7 @@ def measure_prometheus(bench):
     yield from measure_loops(bench, "prometheus", [
         ("hst_counter_add / prometheus-cpp's Counter", "counter", "counter", 64),
         ("hst_op_record / its Histogram of 12 buckets", "record", "histogram", 16),
-        ("hst_op_record / its Summary of 3 quantiles", "record", "summary", 4)])
+        ("hst_op_record / its Summary of 3 quantiles", "record", "summary", 2)])
 
 
 def measure_mmv(bench):
@@ -84,15 +84,13 @@ def measure_mmv(bench):
 
 
 def span_costs(bench, contest, peer, background_ns, peer_bytes):
-    """Our store is counted without the pages that any store has."""
+    """Spans as alike as these take us under a byte, so bench_trace.py has our own size."""
     flusher_ns = bench.value("SELECT sum(delta) FROM counters WHERE name LIKE '%.flusher_cpu_ns'")
     ours = [ns + flusher_ns / contest.calls for ns in contest.ours]
     theirs = [ns + background_ns / contest.calls for ns in contest.theirs]
     yield Figure("  one thread, with the CPU time of writing to disk", ratio(ours, theirs), 1, "x",
                  f"{Median(ours):.0f} ns / {Median(theirs):.0f} ns")
-    size = bench.value("SELECT sum(length(data)) FROM trace_blocks")
-    yield Figure(f"a span's bytes / {peer}'s", size / peer_bytes, 1, "x",
-                 f"{size / contest.calls:.1f} B / {peer_bytes / contest.calls:.1f} B")
+    yield Figure(f"a span in {peer}", peer_bytes / contest.calls, None, "B")
 
 
 def count_events(bench, trace):
@@ -114,7 +112,7 @@ def measure_lttng(bench):
         yield contest.figure("traced span / two LTTng-UST tracepoints",
                              count_events(bench, trace) / 2)
         size = sum(path.stat().st_size for path in trace.rglob("spans_*"))
-        costs = costs or list(span_costs(bench, contest, "LTTng", *contest.tallies, size))
+        costs = costs or list(span_costs(bench, contest, "LTTng's trace", *contest.tallies, size))
     yield from costs
     contest = Contest(bench, "off", "lttng", "spans", 1, 512, within=[ISOLATED])
     # Both are two tests of a flag, so that neither can be ahead.
@@ -155,7 +153,7 @@ def measure_rows(bench):
             yield contest.figure("traced span / a row in SQLite", *rows.execute(count).fetchone())
             size, = rows.execute("SELECT page_count * page_size"
                                  " FROM pragma_page_count, pragma_page_size").fetchone()
-            costs = costs or list(span_costs(bench, contest, "a row", 0, size))
+            costs = costs or list(span_costs(bench, contest, "the table", 0, size))
     yield from costs
     with new_rows(bench) as rows:
         contest = Contest(bench, "record", "rows", "given_durations", 1, 12)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import resource
 import sqlite3
 import statistics
 import subprocess
@@ -54,13 +55,26 @@ class Figure:
         return self.measured >= self.goal if self.at_least else self.measured <= self.goal
 
 
+@dataclasses.dataclass
+class Usage:
+    output: str
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def expect(what, got, wanted):
     if got != wanted:
         raise WrongResult(f"{what}: got {got}, expected {wanted}")
 
 
 class Bench:
-    """A private folder and live folder, and ways to run programs that record there."""
+    """A private current folder and live folder, and ways to run programs that record there."""
 
     def __init__(self, build, folder, live):
         self.build = Path(build).resolve()
@@ -88,6 +102,18 @@ class Bench:
                               capture_output=True, encoding="utf-8", check=False)
         expect(f"the status of {' '.join(words)}\n{done.stderr}", done.returncode, status)
         return done.stdout
+
+    def usage(self, *command, env=None, statuses=(0,)):
+        """Runs it under GNU time, since a child of ours would start with Python's peak memory."""
+        words = ["/usr/bin/time", "-qf", "%M", "-o", "peak", *map(str, command)]
+        cpu_seconds, start = children_cpu_seconds(), time.perf_counter()
+        done = subprocess.run(words, env={**self.env, **(env or {})}, capture_output=True,
+                              check=False)
+        seconds, cpu_seconds = time.perf_counter() - start, children_cpu_seconds() - cpu_seconds
+        if done.returncode not in statuses:
+            raise WrongResult(f"{' '.join(words)} ended with {done.returncode}\n{done.stderr}")
+        return Usage(done.stdout.decode(), seconds, cpu_seconds,
+                     int(Path("peak").read_text()) * 1024)
 
     def time(self, *command):
         """The seconds from a program's start to its exit, with as little of Python's as can be."""

@@ -48,7 +48,8 @@ struct failure {
 
 struct failures {
     hst_series_list series;
-    struct failure (*by_series)[2]; /* Fail and timeout, for each of `series`. */
+    struct failure (*by_series)[2];                  /* Fail and timeout, for each of `series`. */
+    HST_ARRAY(const struct hst_stored_series *) ops; /* By name and labels. */
 };
 
 static struct failure *failure_of(const struct failures *failures,
@@ -77,28 +78,61 @@ static void offer_event(const struct hst_trace_event *event, int64_t period, voi
         period, call);
 }
 
+static int compare_op(const struct hst_stored_series *op, const char *name, const char *labels)
+{
+    return strcmp(op->series.name, name) ?: strcmp(op->series.labels, labels);
+}
+
+static int compare_ops(const void *left, const void *right)
+{
+    const struct hst_stored_series *a = *(const struct hst_stored_series *const *)left;
+    const struct hst_stored_series *b = *(const struct hst_stored_series *const *)right;
+    return compare_op(a, b->series.name, b->series.labels) ?: HST_COMPARE(a, b);
+}
+
+static bool index_ops(struct failures *failures)
+{
+    hst_array_each (each, &failures->series)
+        if (each->series.type == HST_OP && !hst_array_push(&failures->ops, each))
+            return false;
+    hst_array_sort(&failures->ops, compare_ops);
+    return true;
+}
+
+/* Of the lifetimes that have the cell's name and labels, the one that holds its period. */
+static const struct hst_stored_series *op_of(const struct failures *failures,
+                                             const struct hst_cell *cell)
+{
+    const struct hst_stored_series **ops = failures->ops.items;
+    size_t at = 0;
+    for (size_t end = failures->ops.count; at < end;) {
+        size_t middle = (at + end) / 2;
+        if (compare_op(ops[middle], cell->name, cell->labels) < 0)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    for (; at < failures->ops.count && compare_op(ops[at], cell->name, cell->labels) == 0; at++)
+        if (cell->period >= ops[at]->first_period && cell->period <= ops[at]->last_period)
+            return ops[at];
+    return NULL;
+}
+
 static void count_failures(struct failures *failures, const struct hst_cell *cell)
 {
-    hst_array_each (op, &failures->series) {
-        if (op->series.type != HST_OP || cell->period < op->first_period ||
-            cell->period > op->last_period || strcmp(op->series.name, cell->name) != 0 ||
-            strcmp(op->series.labels, cell->labels) != 0)
-            continue;
-        for (enum hst_outcome outcome = HST_FAIL; outcome <= HST_TIMEOUT; outcome++) {
-            struct failure *failure = failure_of(failures, op, (int)outcome);
-            if (cell->op->calls[outcome])
-                *failure = (struct failure){&op->series,
-                                            outcome,
-                                            failure->count + cell->op->calls[outcome],
-                                            cell->period,
-                                            {0}};
-        }
-        /* For an op that is not traced, one of its slowest calls is the best that is known. */
-        for (size_t i = 0; i < cell->op->slowest_count; i++)
-            offer_last(failure_of(failures, op, (int)cell->op->slowest[i].outcome), cell->period,
-                       cell->op->slowest[i].call);
+    const struct hst_stored_series *op = op_of(failures, cell);
+    if (!op)
         return;
+    for (enum hst_outcome outcome = HST_FAIL; outcome <= HST_TIMEOUT; outcome++) {
+        struct failure *failure = failure_of(failures, op, (int)outcome);
+        if (cell->op->calls[outcome])
+            *failure = (struct failure){
+                &op->series, outcome, failure->count + cell->op->calls[outcome], cell->period, {0}};
     }
+    /* For an op that is not traced, one of its slowest calls is the best that is known. */
+    for (size_t i = 0; i < cell->op->slowest_count; i++)
+        offer_last(failure_of(failures, op, (int)cell->op->slowest[i].outcome), cell->period,
+                   cell->op->slowest[i].call);
 }
 
 static void put_failure(struct hst_result *section, const struct failure *failure)
@@ -132,7 +166,7 @@ static int inquire_failures(struct hst_inquest *inquest)
                                 &failures.series, &task->err);
     failures.by_series =
         hst_arena_alloc(&task->arena, (failures.series.count + 1) * sizeof(*failures.by_series));
-    if (rc == 0 && !failures.by_series)
+    if (rc == 0 && !(failures.by_series && index_ops(&failures)))
         rc = hst_fail_memory(&task->err);
 
     int64_t latest_period = 0;
@@ -151,6 +185,7 @@ static int inquire_failures(struct hst_inquest *inquest)
         if (failures.by_series[i / 2][i % 2].count)
             put_failure(section, &failures.by_series[i / 2][i % 2]);
     hst_array_free(&failures.series);
+    hst_array_free(&failures.ops);
     return rc < 0 ? rc
                   : hst_keep_first_of_section(inquest, HST_SECTION_FAILURES, "-period,-time",
                                               CALLS_KEPT);

@@ -9,7 +9,7 @@
 #include <hindstat/activity.h>
 #include <signal.h>
 
-enum { SERIES_MAX = 4000, CALLS = 20 };
+enum { SERIES_MAX = 65000, CALLS = 20 };
 
 static struct {
     hst_counter *counter;
