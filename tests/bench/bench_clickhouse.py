@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import Figure, expect
+from harness import Figure, Median, Skipped, expect
 
 sys.path.append(str(Path(__file__).parents[1] / "system"))
 import clickhouse  # noqa: E402
@@ -19,11 +19,8 @@ DATABASE = "bench"
 
 def timed(bench, *arguments):
     """The output, the seconds, the CPU seconds and the peak RSS in MB."""
-    usage = bench.folder / "usage"
-    started = time.monotonic()
-    out = bench.run("/usr/bin/time", "-f", "%U %S %M", "-o", usage, bench.hindstat, *arguments)
-    user, system, kib = map(float, usage.read_text().split())
-    return out, time.monotonic() - started, user + system, kib * 1024 / 1e6
+    usage = bench.usage(bench.hindstat, *arguments)
+    return usage.output, usage.seconds, usage.cpu_seconds, usage.peak_bytes / 1e6
 
 
 def servers_cpu(servers):
@@ -39,14 +36,15 @@ def simulate(bench, first, nodes):
 
 
 def ask(bench, servers, *options):
-    """The fastest of three, once the servers have done merging."""
+    """The median of five, once the servers have done merging."""
     while any(each.sql("SELECT count() FROM system.merges") != [["0"]] for each in servers):
         time.sleep(0.5)
     before = servers_cpu(servers)
-    out, seconds, _, rss = min((timed(bench, "latency", "op.0", "-p", "99", "--every", "1d", "-d",
-                                      servers[0].url(DATABASE), "--format", "csv", *options)
-                                for _ in range(3)), key=lambda each: each[1])
-    return list(csv.DictReader(io.StringIO(out))), seconds, (servers_cpu(servers) - before) / 3, rss
+    outs, seconds, _, rss = zip(*(timed(bench, "latency", "op.0", "-p", "99", "--every", "1d", "-d",
+                                        servers[0].url(DATABASE), "--format", "csv", *options)
+                                  for _ in range(5)))
+    return (list(csv.DictReader(io.StringIO(outs[0]))), Median(seconds),
+            (servers_cpu(servers) - before) / len(outs), Median(rss))
 
 
 def measure_with(bench, servers):
@@ -92,7 +90,7 @@ def measure_with(bench, servers):
 
 def measure(bench):
     if not clickhouse.PROGRAM:
-        print("clickhouse: skipped, as clickhouse-server is not installed")
+        yield Skipped("clickhouse", "clickhouse-server is not installed")
         return
     with contextlib.ExitStack() as stack:
         servers = clickhouse.start_cluster(bench.folder / ".servers", 2, stack.callback)

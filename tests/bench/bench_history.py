@@ -6,11 +6,8 @@ It needs about 5 GiB of room in TMPDIR. The workload is described in history.c.
 import csv
 import io
 import math
-import os
-import subprocess
-import time
 
-from harness import Figure, expect
+from harness import Figure, Median, expect
 
 PROCESSES, OPS, CALLS_PER_SECOND = 64, 20, 100
 GIB = 2**30
@@ -24,20 +21,12 @@ def write_history(bench, *numbers):
     return int(bench.run(bench.program("history"), bench.db, *numbers))
 
 
-def timed(bench, *arguments, tries=5):
-    """The best time in ms, the most memory in MB, and the rows of a command."""
-    best, memory = math.inf, 0
-    for _ in range(tries):
-        began = time.perf_counter()
-        with subprocess.Popen([bench.hindstat, *arguments, "--format", "csv"], env=bench.env,
-                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                              encoding="utf-8") as process:
-            text = process.stdout.read()
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-        best = min(best, (time.perf_counter() - began) * 1e3)
-        memory = max(memory, usage.ru_maxrss * 1024 / 1e6)
-        expect(f"the status of {arguments}", process.returncode, 0)
-    return best, memory, list(csv.DictReader(io.StringIO(text)))
+def timed(bench, *arguments, rounds=7):
+    """The time in ms, the most memory in MB, and the rows of a command."""
+    usages = [bench.usage(bench.hindstat, *arguments, "--format", "csv") for _ in range(rounds)]
+    return (Median(usage.seconds * 1e3 for usage in usages),
+            max(usage.peak_bytes for usage in usages) / 1e6,
+            list(csv.DictReader(io.StringIO(usages[-1].output))))
 
 
 def expect_p99(value):
@@ -66,7 +55,7 @@ def measure_reports(bench):
                  f"{long_ms:.0f} and {short_ms:.0f} ms")
 
     finest = "SELECT hst_percentile(histogram, 99) AS p99 FROM ops"
-    scan_ms, _, rows = timed(bench, "sql", finest + " WHERE name = 'op.1'", tries=2)
+    scan_ms, _, rows = timed(bench, "sql", finest + " WHERE name = 'op.1'", rounds=1)
     expect_p99(rows[0]["p99"])
     memory = 0
     for zone, goal in (("UTC", 100), ("Europe/Berlin", 500), ("America/Los_Angeles", 500)):
@@ -79,7 +68,7 @@ def measure_reports(bench):
         yield Figure(f"90 days of one op's p99, in {zone}", ms, goal, "ms",
                      f"{scan_ms / ms:.0f} x as fast as a scan of the finest rows")
 
-    scan_ms, _, _ = timed(bench, "sql", finest, tries=2)
+    scan_ms, _, _ = timed(bench, "sql", finest, rounds=1)
     ms, used, rows = timed(bench, "latency")
     expect_latency(rows, 90 * 86400 + 1800)
     yield Figure("latency of all ops over 90 days", ms, 500, "ms",
@@ -91,7 +80,7 @@ def measure_reports(bench):
 def measure_capacity(bench):
     """Every tier is given more than its share, traces too, so that none can borrow much."""
     end = write_history(bench, 1, 1600, 400, 126, 78, 20, 4 * GIB, 160_000)
-    size = sum(path.stat().st_size for path in bench.folder.glob(f"{bench.db.name}*"))
+    size = bench.store_bytes()
     yield Figure("a busy node's files, at the default cap", size / GIB, 4, "GiB",
                  "1,600 counters, 400 ops and a trace")
     for tier, what, unit, seconds, goal in ((0, "fine periods", "h", 3600, 12),

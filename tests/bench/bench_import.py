@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from harness import Figure, expect
+from harness import Figure, Median, Skipped, expect, ratio
 
 SPANS = 2_000_000
 PARSE = """
@@ -34,17 +34,6 @@ FROM (SELECT name, count(*) AS count, sum(duration_ns) AS total_ns, min(duration
              quantile_disc(duration_ns, [0.5, 0.9, 0.99, 0.999]) AS q, max(duration_ns) AS max_ns
       FROM spans GROUP BY name) ORDER BY name
 """
-
-
-def fastest(rounds, bench, *command, before=lambda: None):
-    """The least wall time of the whole command, and its output."""
-    times = []
-    for _ in range(rounds):
-        before()
-        start = time.perf_counter()
-        output = bench.run(*command)
-        times.append(time.perf_counter() - start)
-    return min(times), output
 
 
 def write_trace(bench, name, *arguments):
@@ -96,15 +85,19 @@ def import_from_pipe(bench, spans):
 def measure_import(bench):
     trace = write_trace(bench, "trace.json")
     size = trace.stat().st_size
-    parses = [bench.run(sys.executable, "-c", PARSE, trace).split() for _ in range(2)]
-    expect("the events that Python parsed", int(parses[0][1]), SPANS)
-    theirs = min(float(seconds) for seconds, _ in parses)
-    ours, _ = fastest(3, bench, bench.hindstat, "import", trace, before=bench.new_store)
+    ours, theirs = [], []
+    for _ in range(3):
+        seconds, events = bench.run(sys.executable, "-c", PARSE, trace).split()
+        expect("the events that Python parsed", int(events), SPANS)
+        theirs.append(float(seconds))
+        bench.new_store()
+        ours.append(bench.time(bench.hindstat, "import", trace))
+        expect("the spans imported", bench.value("SELECT sum(count) FROM ops"), SPANS)
     trace.unlink()
-    expect("the spans imported", bench.value("SELECT sum(count) FROM ops"), SPANS)
-    yield Figure("import, times as fast as json.load", theirs / ours, 6, "x",
-                 f"{ours:.2f} s against {theirs:.2f} s, for {size / 1e6:.0f} MB", at_least=True)
-    stored = sum(path.stat().st_size for path in bench.folder.glob(f"{bench.db.name}*"))
+    yield Figure("import, times as fast as json.load", ratio(theirs, ours), 6, "x",
+                 f"{Median(ours):.2f} s against {Median(theirs):.2f} s, for {size / 1e6:.0f} MB",
+                 at_least=True)
+    stored = bench.store_bytes()
     yield Figure("the store, as a share of the file", 100 * stored / size, 10, "%",
                  f"{stored / SPANS:.1f} B a span")
 
@@ -124,16 +117,20 @@ def compare(ours, theirs, tolerance):
 def measure_latency(bench):
     duckdb = shutil.which("duckdb")
     if not duckdb:
-        print("latency against DuckDB: skipped, as `duckdb` is not on the PATH", flush=True)
+        yield Skipped("latency against DuckDB", "`duckdb` is not on the PATH")
         return
     table = write_trace(bench, "spans.csv", "csv")
     bench.run(duckdb, "spans.duckdb", f"CREATE TABLE spans AS FROM '{table.name}'")
-    theirs, answer = fastest(7, bench, duckdb, "-readonly", "-csv", "spans.duckdb", PERCENTILES)
+    asked = duckdb, "-readonly", "-csv", "spans.duckdb", PERCENTILES
+    answer = bench.run(*asked)
     for flags, goal, tolerance in (([], 3, 0.01), (["--exact"], 1, 0)):
-        ours, output = fastest(7, bench, bench.hindstat, "latency", "--format", "csv", *flags)
-        compare(output, answer, tolerance)
-        yield Figure(f"{' '.join(['latency', *flags])}, times as fast as DuckDB", theirs / ours,
-                     goal, "x", f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms", at_least=True)
+        report = bench.hindstat, "latency", "--format", "csv", *flags
+        compare(bench.run(*report), answer, tolerance)
+        ours, theirs = zip(*((bench.time(*report), bench.time(*asked)) for _ in range(11)))
+        yield Figure(f"{' '.join(['latency', *flags])}, times as fast as DuckDB",
+                     ratio(theirs, ours), goal, "x",
+                     f"{Median(ours) * 1e3:.0f} ms against {Median(theirs) * 1e3:.0f} ms",
+                     at_least=True)
 
 
 def measure(bench):

@@ -3,9 +3,8 @@
 import json
 import subprocess
 import sys
-from statistics import median
 
-from harness import Figure, expect
+from harness import Figure, Median, Skipped, expect, ratio
 
 ROUNDS, CALLS = 31, 20_000
 
@@ -34,7 +33,7 @@ def measure(bench):
     pythons = [python for python in ("/usr/bin/python3", sys.executable) if not subprocess.call(
         ["env", python, "-c", "import prometheus_client"], stderr=subprocess.DEVNULL)]
     if not pythons or not (bench.build / "python").exists():
-        print("python: skipped; it needs Python.h and prometheus_client")
+        yield Skipped("python", "it needs Python.h and prometheus_client")
         return
     for what, ours, theirs, goal in ROWS:
         bench.new_store()
@@ -43,6 +42,6 @@ def measure(bench):
         stored = bench.value("SELECT (SELECT total(calls) FROM ops) + total(delta) FROM counters"
                              " WHERE name = 'bench.counter'")
         expect(ours, stored, ROUNDS * CALLS * (128 if "128" in ours else 1))
-        our_ns, their_ns = map(median, zip(*rounds))
-        yield Figure(what, median(a / b for a, b in rounds), goal, "x",
+        our_ns, their_ns = map(Median, zip(*rounds))
+        yield Figure(what, ratio(*zip(*rounds)), goal, "x",
                      f"{our_ns:.0f} ns / {their_ns:.0f} ns")

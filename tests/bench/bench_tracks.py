@@ -1,6 +1,6 @@
 """What a caller-timed span costs, and that memory does not grow with the trace."""
 
-from harness import Figure, expect
+from harness import Figure, Median, expect
 
 SPANS = 2_000_000
 MADE_PER_KEPT = 1.2  # The rest are trial runs, which are rolled back.
@@ -14,9 +14,9 @@ def trace(bench, spans):
 
 
 def measure(bench):
-    _, short_mib = trace(bench, SPANS)
-    span_ns, long_mib = trace(bench, 10 * SPANS)
-    size = sum(path.stat().st_size for path in bench.folder.glob(f"{bench.db.name}*"))
+    span_ns, short_mib = map(Median, zip(*(trace(bench, SPANS) for _ in range(3))))
+    _, long_mib = trace(bench, 10 * SPANS)
+    size = bench.store_bytes()
     yield Figure("a caller-timed span, in CPU time", span_ns, None, "ns", "stored or rolled back")
     yield Figure("a caller-timed span on disk", size / (10 * SPANS), None, "B", "with its task")
     yield Figure("a tracer's memory at ten times the spans", long_mib / short_mib, 1.1, "x",

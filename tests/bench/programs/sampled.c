@@ -4,7 +4,7 @@
  * Each request takes one of 256 routes, some far more often than others, through 8 to 23 calls,
  * and then does the same work in one of 8 functions. So a batch's median request, which no sample
  * interrupts, tells what the batch would have taken undisturbed, however the machine's speed
- * drifts. It prints that time and the threads' CPU time, in seconds.
+ * drifts. For each second of each thread, it prints that time and the CPU time, in seconds.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -52,7 +52,7 @@ static uint64_t (*const layers[LAYERS])(uint64_t route, int depth) = {ALL_LAYERS
 
 struct worker {
     pthread_t thread;
-    double cpu_seconds, undisturbed_seconds;
+    long seconds;
 };
 
 static int64_t now_ns(clockid_t clock)
@@ -78,18 +78,27 @@ static int compare_times(const void *left, const void *right)
            (*(const int64_t *)left < *(const int64_t *)right);
 }
 
+static double time_batch_undisturbed(uint64_t *requests)
+{
+    int64_t times_ns[BATCH];
+    for (int i = 0; i < BATCH; i++)
+        times_ns[i] = time_request(++*requests);
+    qsort(times_ns, BATCH, sizeof(times_ns[0]), compare_times);
+    int64_t median_ns = times_ns[BATCH / 2];
+    return BATCH * (double)median_ns / 1e9;
+}
+
 static void *serve(void *argument)
 {
-    struct worker *worker = argument;
-    double wanted_seconds = worker->cpu_seconds;
+    const struct worker *worker = argument;
     uint64_t requests = 0;
-    while ((worker->cpu_seconds = (double)now_ns(CLOCK_THREAD_CPUTIME_ID) / 1e9) < wanted_seconds) {
-        int64_t times_ns[BATCH];
-        for (int i = 0; i < BATCH; i++)
-            times_ns[i] = time_request(++requests);
-        qsort(times_ns, BATCH, sizeof(times_ns[0]), compare_times);
-        int64_t median_ns = times_ns[BATCH / 2];
-        worker->undisturbed_seconds += BATCH * (double)median_ns / 1e9;
+    double cpu_seconds = 0;
+    for (long second = 1; second <= worker->seconds; second++) {
+        double start = cpu_seconds;
+        double undisturbed = 0;
+        while ((cpu_seconds = (double)now_ns(CLOCK_THREAD_CPUTIME_ID) / 1e9) < (double)second)
+            undisturbed += time_batch_undisturbed(&requests);
+        printf("%f %f\n", undisturbed, cpu_seconds - start);
     }
     return NULL;
 }
@@ -101,17 +110,11 @@ int main(int argc, char **argv)
     if (threads < 1 || threads > 64)
         return 2;
     for (long i = 0; i < threads; i++) {
-        workers[i].cpu_seconds = strtod(argv[2], NULL);
+        workers[i].seconds = strtol(argv[2], NULL, 10);
         if (pthread_create(&workers[i].thread, NULL, serve, &workers[i]) != 0)
             return 1;
     }
-    double undisturbed = 0;
-    double cpu = 0;
-    for (long i = 0; i < threads; i++) {
+    for (long i = 0; i < threads; i++)
         pthread_join(workers[i].thread, NULL);
-        undisturbed += workers[i].undisturbed_seconds;
-        cpu += workers[i].cpu_seconds;
-    }
-    printf("%f %f\n", undisturbed, cpu);
     return 0;
 }
