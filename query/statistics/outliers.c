@@ -22,12 +22,18 @@ struct standing {
     double variance; /* Of its lead, from the variation between its readings. */
 };
 
+/* Of the standings within reach of a median: their count, and their distances from it. */
+struct spread {
+    double median, count, sum, squares;
+};
+
 struct field {
     struct lead *leads;
     size_t count;
     double *numbers; /* Room for `count`. */
     struct standing *standings;
     size_t members;
+    struct spread spread; /* The last one taken. Nearly all members have the same median. */
 };
 
 static int compare_by_member(const void *left, const void *right)
@@ -105,6 +111,7 @@ static int compare_members_alone(const void *left, const void *right)
 static void take_standings(struct field *field, size_t part)
 {
     field->members = 0;
+    field->spread.median = NAN;
     for (size_t first = 0, count; first < field->count; first += count) {
         count = gather(field, first, compare_members_alone);
         size_t skipped = count - count / part;
@@ -153,22 +160,29 @@ static struct usual usual_of(struct field *field, double assumed_spread)
     return (struct usual){{variance, freedom}, 4 * spread};
 }
 
-static struct hst_noise spread_of_others(const struct field *field, size_t own, double reach)
+static void add_distance(struct spread *spread, double lead, double reach, double weight)
+{
+    double distance = lead - spread->median;
+    if (fabs(distance) <= reach) {
+        spread->count += weight;
+        spread->sum += weight * distance;
+        spread->squares += weight * distance * distance;
+    }
+}
+
+static struct hst_noise spread_of_others(struct field *field, size_t own, double reach)
 {
     double median = median_of_others(field, own);
-    double count = 0;
-    double sum = 0;
-    double squares = 0;
-    for (size_t i = 0; i < field->members; i++) {
-        double distance = field->standings[i].lead - median;
-        if (i != own && fabs(distance) <= reach) {
-            count++;
-            sum += distance;
-            squares += distance * distance;
-        }
+    if (field->spread.median != median) {
+        field->spread = (struct spread){.median = median};
+        for (size_t i = 0; i < field->members; i++)
+            add_distance(&field->spread, field->standings[i].lead, reach, 1);
     }
-    return count > 1 ? (struct hst_noise){(squares - sum * sum / count) / (count - 1), count - 1}
-                     : (struct hst_noise){0};
+    struct spread others = field->spread;
+    add_distance(&others, field->standings[own].lead, reach, -1);
+    double count = others.count;
+    double squares = fmax(others.squares - others.sum * others.sum / count, 0);
+    return count > 1 ? (struct hst_noise){squares / (count - 1), count - 1} : (struct hst_noise){0};
 }
 
 static bool is_listed(const hst_outlier_list *list, size_t first, size_t member)
@@ -179,7 +193,7 @@ static bool is_listed(const hst_outlier_list *list, size_t first, size_t member)
     return false;
 }
 
-static bool is_outlier(const struct field *field, size_t own, struct usual usual,
+static bool is_outlier(struct field *field, size_t own, struct usual usual,
                        struct hst_noise assumed, double risk, struct hst_outlier *out)
 {
     const struct standing *standing = &field->standings[own];

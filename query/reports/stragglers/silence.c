@@ -62,6 +62,8 @@ static bool is_idle(const struct hst_fleet *fleet, const struct hst_member *memb
 {
     int64_t deadline_ns = hst_saturate((hst_int128)reading_length(fleet, member) * IDLE_STRETCHES +
                                        idle_since(fleet, member) + SKEW_NS);
+    if (!member->is_in_window || member->end_ns <= deadline_ns)
+        return false;
     size_t peers = 0;
     size_t working = 0;
     hst_array_each (peer, &fleet->members) {
@@ -71,17 +73,20 @@ static bool is_idle(const struct hst_fleet *fleet, const struct hst_member *memb
                        (*peer)->start_ns < member->end_ns;
         }
     }
-    return member->is_in_window && member->end_ns > deadline_ns && working * 2 > peers;
+    return working * 2 > peers;
 }
 
 bool hst_find_silent(struct hst_fleet *fleet)
 {
+    int64_t latest_ns = INT64_MIN; /* So that only those that end early are held against all. */
+    hst_array_each (each, &fleet->members)
+        latest_ns = HST_MAX(latest_ns, (*each)->end_ns);
     hst_array_each (each, &fleet->members) {
         const struct hst_member *member = *each;
         struct hst_suspect suspect = {member, HST_SILENT, .since_ns = member->end_ns};
         if (!member->last_run) /* It appeared between two scans. */
             continue;
-        if (!is_silent(fleet, member)) {
+        if (deadline_of(member) >= latest_ns || !is_silent(fleet, member)) {
             if (!is_idle(fleet, member))
                 continue;
             suspect.finding = HST_IDLE;
