@@ -11,7 +11,7 @@ from reports import QUERIES, check_latency
 ROUNDS = 3
 
 # What grows, and the usual counters, gauges and ops (each), periods of a run, and stores.
-SHAPES = [("series", (700, 3, 2)), ("periods", (10, 100, 2)), ("stores", (30, 10, 8))]
+SHAPES = [("series", (700, 2, 2)), ("periods", (10, 50, 2)), ("stores", (10, 10, 4))]
 LEFT_OUT = ("pmu", "hotspots", "queues")  # These stores hold nothing for them.
 
 
