@@ -238,7 +238,7 @@ static void sql_shows_an_event_with_its_virtual_track(void **state)
                                       .args = "{\"n\":12}"});
     add_value("level", HST_EVENT_POINT, 20, 1.5);
     finish(0);
-    assert_rows("SELECT typeof(pid), pid, tid, process, thread, class, type, duration_ns, id,"
+    assert_rows("SELECT typeof(pid), pid, tid, process, track, class, type, duration_ns, id,"
                 " device, args ->> 'n', value FROM trace_events",
                 "integer 3 stream 7 chip copy dma span 2 x1 3 12 -;"
                 "integer 42 0 sim - - point - - - - 1.5;");
