@@ -3,104 +3,62 @@
 
 #include "store/base/text.h"
 
+/* ROW(NAME) stands for hst_command_NAME. */
 /* clang-format off */
-extern const struct hst_command
-    hst_command_activity,
-    hst_command_attach,
-    hst_command_check,
-    hst_command_compact,
-    hst_command_config,
-    hst_command_deltas,
-    hst_command_diff,
-    hst_command_doctor,
-    hst_command_events,
-    hst_command_export,
-    hst_command_failures,
-    hst_command_forget,
-    hst_command_gauges,
-    hst_command_import,
-    hst_command_hotspots,
-    hst_command_incidents,
-    hst_command_info,
-    hst_command_latency,
-    hst_command_merge,
-    hst_command_pmu,
-    hst_command_postmortem,
-    hst_command_push,
-    hst_command_queues,
-    hst_command_recover,
-    hst_command_report,
-    hst_command_run,
-    hst_command_runs,
-    hst_command_series,
-    hst_command_shell,
-    hst_command_slowest,
-    hst_command_spans,
-    hst_command_sql,
-    hst_command_stragglers,
-    hst_command_stuck,
-    hst_command_switch,
-    hst_command_top,
-    hst_command_trend;
+#define COMMANDS(GROUP, ROW)                    \
+    GROUP("Reports",                            \
+        ROW(latency)                            \
+        ROW(failures)                           \
+        ROW(deltas)                             \
+        ROW(gauges)                             \
+        ROW(slowest)                            \
+        ROW(pmu)                                \
+        ROW(hotspots)                           \
+        ROW(sql)                                \
+        ROW(shell))                             \
+    GROUP("Traces",                             \
+        ROW(spans)                              \
+        ROW(activity)                           \
+        ROW(queues))                            \
+    GROUP("Over time, and across a fleet",      \
+        ROW(trend)                              \
+        ROW(diff)                               \
+        ROW(stragglers)                         \
+        ROW(report)                             \
+        ROW(push))                              \
+    GROUP("When something is wrong",            \
+        ROW(postmortem)                         \
+        ROW(stuck)                              \
+        ROW(top)                                \
+        ROW(incidents)                          \
+        ROW(recover))                           \
+    GROUP("What a store holds",                 \
+        ROW(runs)                               \
+        ROW(series)                             \
+        ROW(info)                               \
+        ROW(check))                             \
+    GROUP("Looking after stores",               \
+        ROW(compact)                            \
+        ROW(forget)                             \
+        ROW(merge))                             \
+    GROUP("Other tools' files",                 \
+        ROW(import)                             \
+        ROW(export))                            \
+    GROUP("Recording",                          \
+        ROW(run)                                \
+        ROW(attach)                             \
+        ROW(events)                             \
+        ROW(switch)                             \
+        ROW(config)                             \
+        ROW(doctor))
 
-#define GROUP(title, ...) {title, (const struct hst_command *const[]){__VA_ARGS__ NULL}}
+#define ONLY_ROWS(title, rows) rows
+#define DECLARATION(name) extern const struct hst_command hst_command_##name;
+COMMANDS(ONLY_ROWS, DECLARATION)
 
-const struct hst_command_group hst_command_groups[] = {
-    GROUP("Reports",
-          &hst_command_latency,
-          &hst_command_failures,
-          &hst_command_deltas,
-          &hst_command_gauges,
-          &hst_command_slowest,
-          &hst_command_pmu,
-          &hst_command_hotspots,
-          &hst_command_sql,
-          &hst_command_shell,
-    ),
-    GROUP("Traces",
-          &hst_command_spans,
-          &hst_command_activity,
-          &hst_command_queues,
-    ),
-    GROUP("Over time, and across a fleet",
-          &hst_command_trend,
-          &hst_command_diff,
-          &hst_command_stragglers,
-          &hst_command_report,
-          &hst_command_push,
-    ),
-    GROUP("When something is wrong",
-          &hst_command_postmortem,
-          &hst_command_stuck,
-          &hst_command_top,
-          &hst_command_incidents,
-          &hst_command_recover,
-    ),
-    GROUP("What a store holds",
-          &hst_command_runs,
-          &hst_command_series,
-          &hst_command_info,
-          &hst_command_check,
-    ),
-    GROUP("Looking after stores",
-          &hst_command_compact,
-          &hst_command_forget,
-          &hst_command_merge,
-    ),
-    GROUP("Other tools' files",
-          &hst_command_import,
-          &hst_command_export,
-    ),
-    GROUP("Recording",
-          &hst_command_run,
-          &hst_command_attach,
-          &hst_command_events,
-          &hst_command_switch,
-          &hst_command_config,
-          &hst_command_doctor,
-    ),
-    {0},
-};
+#define GROUP(title, rows) {title, (const struct hst_command *const[]){rows NULL}},
+#define ADDRESS(name) &hst_command_##name,
+const struct hst_command_group hst_command_groups[] = {COMMANDS(GROUP, ADDRESS) {0}};
 /* clang-format on */
 
 const struct hst_command *hst_command_find(const char *name, struct hst_error *err)

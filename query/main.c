@@ -1,3 +1,4 @@
+/* The words that are no command: help, version, and what completion scripts call. */
 #include "query/shell/completion.h"
 
 #include <malloc.h>

@@ -8,6 +8,5 @@
         "collective", "PATTERN", "more ops or kernels in which ranks communicate; repeatable", 0   \
     }
 
-/* By a well-known word in the name, or by --collective. The kind `comm` is the caller's to check.
- */
+/* By a well-known word in the name, or by --collective. The caller checks for the kind `comm`. */
 bool hst_is_collective(const struct hst_task *task, const char *name);

@@ -33,7 +33,8 @@ static void declare_group_column(struct hst_task *task, const char *name, enum h
 void hst_declare_columns(struct hst_task *task, const struct hst_column *own)
 {
     hst_array_each (key, &task->grouping.keys) {
-        bool gives_way = hst_word_index(hst_builtin_keys, *key) < 0 && !hst_has_own_key(task, *key) &&
+        bool gives_way = hst_word_index(hst_builtin_keys, *key) < 0 &&
+                         !hst_has_own_key(task, *key) &&
                          (is_among(own, *key) || strcmp(*key, "time") == 0);
         declare_group_column(
             task, gives_way ? hst_arena_printf(&task->arena, "label_%s", *key) ?: "" : *key,
@@ -75,11 +76,6 @@ void hst_put_group_of(struct hst_task *task, const struct hst_subject *subject, 
         hst_put(&task->result, hst_integer(hst_time_bucket(time_ns, task->grouping.every_ns)));
 }
 
-static const char *amount(struct hst_task *task, hst_int128 count)
-{
-    return hst_spelt(&task->arena, hst_integer(count), HST_AMOUNT);
-}
-
 static void note_coarse_ranges(struct hst_task *task, const struct hst_coverage *coverage)
 {
     if (coverage->too_coarse)
@@ -90,17 +86,24 @@ static void note_coarse_ranges(struct hst_task *task, const struct hst_coverage 
                  hst_spell_duration(coverage->coarsest_ns).text);
 }
 
+void hst_note_losses(struct hst_task *task, const struct hst_coverage *coverage)
+{
+    hst_array_each (loss, &coverage->losses)
+        hst_note(task, "warning: these runs lost %s: %s", loss->cause,
+                 hst_spelt_count(&task->arena, loss->count));
+}
+
 void hst_note_coverage(struct hst_task *task, const struct hst_coverage *coverage)
 {
     struct hst_short_text start = hst_format_local(coverage->start_ns);
     struct hst_short_text end = hst_format_local(coverage->end_ns);
     size_t date_length = strlen("2026-03-01 ");
     bool is_one_day = strncmp(start.text, end.text, date_length) == 0;
-    hst_note(task, "covers %s period%s of %s run%s, from %s to %s", amount(task, coverage->periods),
-             hst_plural(coverage->periods), amount(task, coverage->runs),
-             hst_plural(coverage->runs), start.text, end.text + (is_one_day ? date_length : 0));
-    hst_array_each (loss, &coverage->losses)
-        hst_note(task, "warning: these runs lost %s: %s", loss->cause, amount(task, loss->count));
+    hst_note(task, "covers %s period%s of %s run%s, from %s to %s",
+             hst_spelt_count(&task->arena, coverage->periods), hst_plural(coverage->periods),
+             hst_spelt_count(&task->arena, coverage->runs), hst_plural(coverage->runs), start.text,
+             end.text + (is_one_day ? date_length : 0));
+    hst_note_losses(task, coverage);
     note_coarse_ranges(task, coverage);
     if (coverage->damaged)
         hst_note(task,

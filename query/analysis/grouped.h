@@ -33,5 +33,7 @@ int hst_report_cells(struct hst_task *task, const struct hst_cell_report *report
 int hst_run_cell_report(struct hst_task *task, const struct hst_cell_report *report,
                         const char *order);
 void hst_note_coverage(struct hst_task *task, const struct hst_coverage *coverage);
+/* The part of that which warns of losses. */
+void hst_note_losses(struct hst_task *task, const struct hst_coverage *coverage);
 /* A scan whose coverage has what the chosen runs lost in the window. */
 int hst_scan_losses(struct hst_task *task, const struct hst_filter *filter, struct hst_scan *out);

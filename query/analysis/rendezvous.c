@@ -1,7 +1,5 @@
 #include "query/analysis/rendezvous.h"
 
-#include "query/output/spelling.h"
-
 #include <inttypes.h>
 
 enum { NOTED_MAX = 3, PEERS_NOTED_MAX = 8 };

@@ -90,19 +90,14 @@ static int switch_on(struct hst_task *task, int adapter)
 
 static int parse_adapters(struct hst_task *task, unsigned *chosen)
 {
-    size_t at = 0;
-    for (const char *list; (list = hst_option_next(task, "adapters", &at));) {
-        char *rest = hst_arena_text(&task->arena, list);
-        if (!rest)
-            return hst_fail_memory(&task->err);
-        for (char *word; (word = strsep(&rest, ","));) {
-            int adapter = hst_choose(names, hst_trim(word), "adapter", &task->err);
-            if (adapter < 0)
-                return adapter;
-            *chosen |= 1U << adapter;
-        }
+    struct hst_items items = {0};
+    for (const char *word; (word = hst_option_item(task, "adapters", &items));) {
+        int adapter = hst_choose(names, word, "adapter", &task->err);
+        if (adapter < 0)
+            return adapter;
+        *chosen |= 1U << adapter;
     }
-    return 0;
+    return task->arena.failed ? hst_fail_memory(&task->err) : 0;
 }
 
 int hst_export_adapters(struct hst_task *task)

@@ -7,9 +7,7 @@
 #include "query/commands/watching.h"
 #include "query/stores/store_paths.h"
 #include "recorder/control/control.h"
-#include "recorder/live/clock.h"
 #include "recorder/sources/pmu/pmu.h"
-#include "store/base/text.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,5 +1,6 @@
 #include "query/stores/hints.h"
 #include "query/stores/store_paths.h"
+#include "store/file/sniff.h"
 #include "store/read/verify.h"
 
 static const struct hst_column columns[] = {

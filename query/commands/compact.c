@@ -74,13 +74,10 @@ static int parse_keep(char *text, struct change *change, struct hst_error *err)
 static int parse_change(struct hst_task *task, struct change *change)
 {
     struct hst_error *err = &task->err;
-    size_t at = 0;
-    for (const char *text; (text = hst_option_next(task, "keep", &at));) {
-        char *rest = hst_arena_text(&task->arena, text);
-        for (char *item; (item = strsep(&rest, ","));)
-            if (parse_keep(item, change, err) < 0)
-                return hst_fail_in(err, "--keep");
-    }
+    struct hst_items items = {0};
+    for (char *item; (item = hst_option_item(task, "keep", &items));)
+        if (parse_keep(item, change, err) < 0)
+            return hst_fail_in(err, "--keep");
     const char *size = hst_option_value(task, "max-size");
     if (size && hst_parse_size(size, &change->policy.max_bytes, err) < 0)
         return hst_fail_in(err, "--max-size");

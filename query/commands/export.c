@@ -88,19 +88,15 @@ static int run(struct hst_task *task)
                          : format->write_file(task, hst_option_value(task, "output"));
 }
 
+#define LINE_OF_HELP(name, help) "  " #name help "\n"
+
 /* clang-format off */
 const struct hst_command hst_command_export = {
     .name = "export",
     .summary = "Write what was recorded in another tool's format",
     .description =
         "Writes what the patterns and the options choose, in one of these formats:\n"
-        "  chrome      trace events and counters, for Perfetto, speedscope or `hindstat import`\n"
-        "  ftrace      the same as systrace text, with each virtual track as a core\n"
-        "  lanes       JSON: for each track, its spans in order\n"
-        "  folded      a line for each sampled stack, with its weight\n"
-        "  flamegraph  those stacks as one SVG that can be searched and zoomed\n"
-        "  prometheus  totals, levels and histograms, for node_exporter's textfile collector\n"
-        "  sqlite      one sealed store, safe to copy and to read on read-only media\n"
+        HST_EXPORTERS(LINE_OF_HELP)
     ,
     .examples =
         "export --since 03:10 --until 03:12 -o trace.json\n"

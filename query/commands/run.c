@@ -37,35 +37,6 @@ static const struct hst_option options[] = {
     {0},
 };
 
-int hst_export_options(struct hst_task *task)
-{
-    static const struct {
-        const char *option, *variable;
-        bool is_list, adds_to_variable;
-    } exports[] = {
-        {"period", .variable = "HINDSTAT_PERIOD"},
-        {"node", .variable = "HINDSTAT_NODE"},
-        {"label", .variable = "HINDSTAT_LABELS", .is_list = true, .adds_to_variable = true},
-        {"events", .variable = "HINDSTAT_PMU_EVENTS", .is_list = true},
-        {"sample", .variable = "HINDSTAT_PMU_SAMPLE", .is_list = true},
-        {"syscalls", .variable = "HINDSTAT_PMU_SYSCALLS", .is_list = true},
-        {"per", .variable = "HINDSTAT_PMU_PER"},
-        {"kinds", .variable = "HINDSTAT_ACTIVITY_KINDS", .is_list = true},
-        {"filter", .variable = "HINDSTAT_ACTIVITY_FILTER", .is_list = true},
-    };
-    for (size_t i = 0; i < HST_LENGTH(exports); i++) {
-        const char *all = exports[i].adds_to_variable ? getenv(exports[i].variable) : NULL;
-        size_t at = 0;
-        for (const char *value; (value = hst_option_next(task, exports[i].option, &at));) {
-            bool appends = exports[i].is_list && all && *all;
-            all = appends ? hst_arena_printf(&task->arena, "%s,%s", all, value) : value;
-            if (!all || setenv(exports[i].variable, all, 1) < 0)
-                return hst_fail_memory(&task->err);
-        }
-    }
-    return 0;
-}
-
 __attribute__((noreturn)) static void become_program(const struct hst_task *task)
 {
     execvp(task->operands.items[0], (char *const *)task->operands.items);

@@ -6,8 +6,7 @@
 
 enum { LINE_COLUMNS = 71 };
 
-/* The first line that starts with `opening`, and holds `name` whole, right before one of `marks`.
- */
+/* The first line that starts with `opening`, and has `name` whole, right before one of `marks`. */
 static const char *find_line(const char *header, const char *opening, const char *name,
                              const char *marks)
 {

@@ -1,6 +1,6 @@
 #include "query/output/chart_axes.h"
 
-#include "query/statistics/buckets.h"
+#include "store/base/buckets.h"
 #include "store/base/calendar.h"
 
 #include <float.h>

@@ -1,9 +1,9 @@
 #include "query/output/destination.h"
 
-#include "query/stores/store_paths.h"
 #include "store/base/system.h"
 #include "store/base/text.h"
 #include "store/file/permissions.h"
+#include "store/file/sniff.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,5 @@
 #include "query/output/result.h"
 
-#include "store/base/text.h"
 #include "store/model/labels.h"
 
 /* A result is whole before it is printed, so that a slow pipe never holds a store open. */
@@ -105,7 +104,9 @@ void hst_result_shrink(struct hst_result *result)
 
 static size_t size_of_number(enum hst_value_kind kind)
 {
-    return kind == HST_VALUE_INTEGER ? sizeof(hst_int128) : kind == HST_VALUE_REAL ? sizeof(double) : 0;
+    return kind == HST_VALUE_INTEGER ? sizeof(hst_int128)
+           : kind == HST_VALUE_REAL  ? sizeof(double)
+                                     : 0;
 }
 
 void hst_result_pack_row(const struct hst_result *result, size_t row, struct hst_buffer *out)

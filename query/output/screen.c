@@ -1,12 +1,13 @@
 #include "query/output/screen.h"
 
-#include "recorder/live/clock.h"
+#include "query/output/terminal.h"
+#include "store/base/numbers.h"
+#include "store/base/system.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -54,10 +55,9 @@ void hst_screen_close(void)
 
 void hst_screen_draw(const char *text)
 {
-    struct winsize size = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    size_t height = hst_terminal_of(stdout).height ?: 24;
     fputs("\033[H", stdout);
-    for (int row = 0; *text && row < (size.ws_row ?: 24); row++) {
+    for (size_t row = 0; *text && row < height; row++) {
         size_t length = strcspn(text, "\n");
         printf("%s\033[2K%.*s", row ? "\n" : "", (int)length, text);
         text += length + (text[length] != '\0');

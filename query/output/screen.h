@@ -1,10 +1,8 @@
 /* A terminal that is redrawn in place. It is left as it was found, also at a signal. */
 #pragma once
 
-#include "store/base/error.h"
-
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 
 void hst_screen_open(void);
 /* The lines that fit, each cut at the right edge. */

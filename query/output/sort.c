@@ -60,22 +60,14 @@ static int find_column(const struct hst_result *result, const char *name, size_t
     return 0;
 }
 
-static bool cut_suffix(char *text, const char *suffix)
-{
-    bool has_it = hst_ends_with(text, suffix);
-    if (has_it)
-        text[strlen(text) - strlen(suffix)] = '\0';
-    return has_it;
-}
-
 static int parse_order(char *order, struct ordering *ordering, struct hst_error *err)
 {
     for (char *name; (name = strsep(&order, ","));) {
         name = hst_trim(name);
         struct sort_key key = {.is_descending = *name == '-'};
         name += *name == '-' || *name == '+';
-        if (!cut_suffix(name, ":asc"))
-            key.is_descending |= cut_suffix(name, ":desc");
+        if (!hst_cut_suffix(name, ":asc"))
+            key.is_descending |= hst_cut_suffix(name, ":desc");
         int rc = find_column(ordering->result, name, &key.column, err);
         if (rc < 0)
             return rc;

@@ -32,3 +32,8 @@ static inline const char *hst_plural(hst_int128 count)
 {
     return count == 1 ? "" : "s";
 }
+
+static inline const char *hst_spelt_count(struct hst_arena *arena, hst_int128 count)
+{
+    return hst_spelt(arena, hst_integer(count), HST_AMOUNT);
+}

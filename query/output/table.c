@@ -1,5 +1,4 @@
-/* Aligned tables. Rows are printed one by one, so a long table takes no more memory than a short.
- */
+/* Aligned tables. Rows are printed one by one, so a long table takes no more memory. */
 #include "query/output/layout.h"
 #include "query/output/terminal.h"
 

@@ -28,13 +28,15 @@ struct hst_terminal hst_terminal_of(FILE *stream)
     terminal.has_colour = terminal.is_terminal && !*(getenv("NO_COLOR") ?: "") &&
                           strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
     struct winsize size = {0};
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0) {
+        terminal.width = size.ws_col;
+        terminal.height = size.ws_row;
+    }
     struct hst_error ignored;
     int64_t asked = 0;
     if ((terminal.is_terminal || stream == stdout) &&
         hst_parse_count(getenv("COLUMNS") ?: "", &asked, &ignored) == 0 && asked)
         terminal.width = (size_t)asked;
-    else if (ioctl(fd, TIOCGWINSZ, &size) == 0)
-        terminal.width = size.ws_col;
     return terminal;
 }
 

@@ -6,12 +6,12 @@
 
 struct hst_terminal {
     bool is_terminal, has_colour;
-    size_t width; /* 0 for no limit. COLUMNS gives one to standard output, wherever that goes. */
+    size_t width;  /* 0 for no limit. COLUMNS gives one to standard output, wherever that goes. */
+    size_t height; /* 0 if it is not known. */
 };
 
 struct hst_terminal hst_terminal_of(FILE *stream);
-/* From here on, `stream` counts as the terminal at `fd`, as a pipe to a pager does. NULL ends it.
- */
+/* Until it is given NULL, `stream` counts as the terminal at `fd`, as a pipe to a pager does. */
 void hst_terminal_stand_in(FILE *stream, int fd);
 
 /* The columns that UTF-8 text takes. It must hold no control character. */

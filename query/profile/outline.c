@@ -195,10 +195,8 @@ void hst_outline_free(struct hst_outline *outline)
 
 static int read_keys(struct hst_task *task, struct hst_samples *samples)
 {
-    size_t at = 0;
-    for (const char *keys; (keys = hst_option_next(task, "by", &at));)
-        if (hst_add_keys(keys, task) < 0)
-            return hst_fail_in(&task->err, "--by");
+    if (hst_add_keys(task) < 0)
+        return hst_error_code(&task->err);
     samples->by_thread = hst_take_key(task, "thread");
     return task->grouping.keys.count ? hst_settle_names(task) : 0;
 }

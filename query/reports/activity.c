@@ -57,7 +57,7 @@ static enum hst_work work_of(const struct hst_task *task, const struct hst_serie
 
 static const char *rank_of(const struct hst_run *run, struct hst_key_scratch *scratch)
 {
-    return hst_subject_value(&(struct hst_subject){.run = run, .outcome = -1}, "rank", scratch);
+    return hst_run_value(run, "rank", scratch);
 }
 
 /* NULL if out of memory. */
@@ -239,11 +239,6 @@ static void note_devices(struct hst_task *task, const struct hst_busy *busy)
     }
 }
 
-static const char *amount(struct hst_task *task, hst_int128 count)
-{
-    return hst_spelt(&task->arena, hst_integer(count), HST_AMOUNT);
-}
-
 static void note_delays(const struct survey *survey)
 {
     struct hst_task *task = survey->task;
@@ -251,12 +246,13 @@ static void note_delays(const struct survey *survey)
         hst_note(task,
                  "warning: the clocks of host and device disagree: %s of %s delays are below 0, "
                  "and count as 0",
-                 amount(task, survey->early), amount(task, survey->delays));
+                 hst_spelt_count(&task->arena, survey->early),
+                 hst_spelt_count(&task->arena, survey->delays));
     if (survey->ambiguous)
         hst_note(task,
                  "warning: no delay is known for %s of the spans, since calls of several processes "
                  "have their correlation ids; import each process's file by itself",
-                 amount(task, survey->ambiguous));
+                 hst_spelt_count(&task->arena, survey->ambiguous));
 }
 
 /* Ops count what a trace leaves out, but know neither the edges of a window nor the event keys. */
@@ -282,7 +278,7 @@ static int note_untraced(struct survey *survey)
         hst_note(task,
                  "warning: only %s of %s spans are in the trace, and the rest count as idle time; "
                  "`hindstat deltas 'activity.*'` has the time of all",
-                 amount(task, walk->events), amount(task, calls));
+                 hst_spelt_count(&task->arena, walk->events), hst_spelt_count(&task->arena, calls));
     return rc;
 }
 

@@ -74,10 +74,8 @@ struct report {
 static int read_keys(struct report *report)
 {
     struct hst_task *task = report->task;
-    size_t at = 0;
-    for (const char *keys; (keys = hst_option_next(task, "by", &at));)
-        if (hst_add_keys(keys, task) < 0)
-            return hst_fail_in(&task->err, "--by");
+    if (hst_add_keys(task) < 0)
+        return hst_error_code(&task->err);
     bool by_thread = report->samples.by_thread = hst_take_key(task, "thread");
     bool by_line = report->samples.naming.with_lines = hst_take_key(task, "line");
     report->by_module = hst_take_key(task, "module");

@@ -5,6 +5,7 @@
 #include "query/analysis/grouped.h"
 #include "query/stores/stores.h"
 #include "query/traces/replay.h"
+#include "store/base/buckets.h"
 #include "store/base/calendar.h"
 
 #include <math.h>

@@ -24,9 +24,12 @@ static void put_run(struct hst_task *task, const struct hst_stored_run *stored)
     enum hst_run_state state = hst_state_now(task, stored);
     struct hst_key_scratch scratch;
     hst_array_each (key, &task->grouping.keys)
-        hst_put_key(task, *key, strcmp(*key, "state") == 0 ? hst_run_state_names[state] : hst_subject_value(&(struct hst_subject){run, NULL, -1}, *key, &scratch));
+        hst_put_key(task, *key,
+                    strcmp(*key, "state") == 0 ? hst_run_state_names[state]
+                                               : hst_run_value(run, *key, &scratch));
     if (task->grouping.every_ns)
-        hst_put(&task->result, hst_integer(hst_time_bucket(run->start_ns, task->grouping.every_ns)));
+        hst_put(&task->result,
+                hst_integer(hst_time_bucket(run->start_ns, task->grouping.every_ns)));
     hst_put(&task->result, hst_text(run->id), hst_text(run->node), hst_integer(run->pid),
             hst_text(run->program), hst_result_labels(&task->result, run->labels),
             hst_integer(run->start_ns),

@@ -3,7 +3,6 @@
  * with whatever else lies there, since self time does not depend on what was chosen.
  */
 #include "query/analysis/grouped.h"
-#include "query/output/spelling.h"
 #include "query/stores/stores.h"
 #include "query/task/spill.h"
 #include "query/traces/self_time.h"
@@ -166,7 +165,8 @@ static int find_places(struct listing *listing, const struct hst_stored_run *run
         if (!is_chosen(listing))
             continue;
         hst_walk_count(walk);
-        if (walk->events > ROWS_MAX && !listing->may_spill && (!limit.present || limit.value > ROWS_MAX))
+        if (walk->events > ROWS_MAX && !listing->may_spill &&
+            (!limit.present || limit.value > ROWS_MAX))
             return hst_fail(&listing->task->err, HST_EINVAL,
                             "this --sort passes its limit of 4 million rows; choose fewer spans, "
                             "give --limit, or sort by time, duration or self");
@@ -238,8 +238,10 @@ static void choose_score(struct listing *listing)
     listing->score = found < 0 ? BY_OTHER : (enum score)(found / 2);
     struct hst_optional limit = listing->task->limit;
     listing->may_spill = found >= 0 && (!limit.present || limit.value > HST_PIECE_ROWS);
-    listing->spill = (struct hst_spill){
-        .order = {{names[found < 0 ? 0 : found | 1], listing->is_descending}, {"time", false}, {"duration_ns", true}}};
+    listing->spill =
+        (struct hst_spill){.order = {{names[found < 0 ? 0 : found | 1], listing->is_descending},
+                                     {"time", false},
+                                     {"duration_ns", true}}};
 }
 
 static bool lists_any_type(const struct hst_task *task)
@@ -290,8 +292,8 @@ static int run(struct hst_task *task)
     hst_array_each (stored, &task->catalog.runs)
         if (rc == 0 && (rc = list_run(&listing, *stored)) == 0)
             rc = hst_result_status(&task->result, &task->err);
-    if (rc == 0 &&
-        (rc = hst_walk_finish(&listing.walk, lists_any_type(task) ? "such events" : "spans")) == 0) {
+    if (rc == 0 && (rc = hst_walk_finish(&listing.walk,
+                                         lists_any_type(task) ? "such events" : "spans")) == 0) {
         if (listing.spill.rows)
             rc = hst_show_spilled(task, &listing.spill);
         else

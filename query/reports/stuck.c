@@ -2,7 +2,6 @@
 #include "query/analysis/rendezvous.h"
 #include "query/output/spelling.h"
 #include "query/stores/hints.h"
-#include "query/stores/stores.h"
 
 static const struct hst_column columns[] = {
     {"node", .help = "the machine"},

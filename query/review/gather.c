@@ -1,3 +1,4 @@
+/* Fills a review's tables, mostly by running other reports on its two windows. */
 #include "query/review/review.h"
 
 #include "store/base/calendar.h"

@@ -1,3 +1,4 @@
+/* Running a report as a part of a review: on the review's open stores, with its notes kept. */
 #include "query/review/review.h"
 
 #include "query/task/printing.h"

@@ -1,8 +1,8 @@
 /* Which two windows a review compares. Whole days stay whole where the clocks change. */
 #include "query/review/review.h"
 
-#include "query/statistics/buckets.h"
 #include "query/stores/stores.h"
+#include "store/base/buckets.h"
 #include "store/base/calendar.h"
 #include "store/base/text.h"
 
@@ -36,7 +36,7 @@ static void complete(const struct hst_task *task, struct hst_filter *window)
     if (window->until_ns == INT64_MAX && has_since)
         window->until_ns = HST_MAX(task->now_ns, hst_add(window->since_ns, 1));
     else if (window->until_ns == INT64_MAX)
-        window->until_ns = hst_next_bucket(hst_time_bucket(newest_moment(task), HST_DAY), HST_DAY);
+        window->until_ns = hst_bucket_end(newest_moment(task), HST_DAY);
     if (!has_since)
         window->since_ns = is_midnight(window->until_ns)
                                ? days_before(window->until_ns, 7 * HST_DAY)

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -56,22 +55,22 @@ int hst_run_child(struct hst_job job, int output, int errors)
 
 static bool fits_screen(FILE *text)
 {
-    struct winsize size = {0};
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
+    struct hst_terminal screen = hst_terminal_of(stdout);
+    if (!screen.height || !screen.width)
         return true;
-    int rows = 2; /* For a note and the prompt. */
-    int column = 0;
+    size_t rows = 2; /* For a note and the prompt. */
+    size_t column = 0;
     bool is_in_colour = false;
     rewind(text);
-    for (int byte; rows <= size.ws_row && (byte = getc(text)) != EOF;) {
+    for (int byte; rows <= screen.height && (byte = getc(text)) != EOF;) {
         column += !is_in_colour && byte >= ' ' && (byte & 0xc0) != 0x80;
         is_in_colour = byte == '\033' || (is_in_colour && byte != 'm');
-        if (byte == '\n' || column > size.ws_col) {
+        if (byte == '\n' || column > screen.width) {
             rows++;
             column = byte != '\n';
         }
     }
-    return rows <= size.ws_row;
+    return rows <= screen.height;
 }
 
 static void copy(FILE *from, FILE *to)

@@ -116,7 +116,7 @@ void hst_offer_after(struct hst_completion *completion, const hst_texts *line)
         offer_options(completion);
 }
 
-void hst_completion_free(struct hst_completion *completion)
+static void free_completion(struct hst_completion *completion)
 {
     hst_array_free(&completion->candidates);
     hst_map_free(&completion->offered);
@@ -165,7 +165,7 @@ int hst_print_completions(const char *line, const char *tail)
             printf("%s\t%s\n", candidate->text, candidate->help ?: "");
     }
     hst_buffer_free(&rest);
-    hst_completion_free(&completion);
+    free_completion(&completion);
     hst_statement_free(&typed);
     return HST_EXIT_FINE;
 }

@@ -32,7 +32,6 @@ void hst_offer_all(struct hst_completion *completion, const char *const *words, 
 void hst_offer_commands(struct hst_completion *completion);
 /* For a word that follows these, of which the first is a command. */
 void hst_offer_after(struct hst_completion *completion, const hst_texts *line);
-void hst_completion_free(struct hst_completion *completion);
 
 /* completion_values.c */
 void hst_offer_values(struct hst_completion *completion, const struct hst_option *option);

@@ -171,9 +171,7 @@ static void offer_columns(struct hst_completion *completion)
             offer_percentiles(completion);
         else if (hst_programs_see(column))
             hst_offer(completion, column->name, column->help);
-    size_t at = 0;
-    for (const char *keys; (keys = hst_option_next(task, "by", &at));)
-        hst_add_keys(keys, task);
+    hst_add_keys(task);
     hst_array_each (key, &task->grouping.keys)
         hst_offer(completion, *key, NULL);
     if (hst_option_value(task, "every"))

@@ -1,5 +1,4 @@
 /* The prompt and the script: two ways in which lines come, and one in which they are read. */
-#include "query/output/spelling.h"
 #include "query/output/terminal.h"
 #include "query/shell/child.h"
 #include "query/shell/completion.h"

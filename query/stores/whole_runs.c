@@ -13,7 +13,7 @@ static bool some_run_has(const struct hst_task *task, const char *key)
     if (strcmp(key, "state") == 0 && hst_has_own_key(task, key))
         return true;
     hst_array_each (stored, &task->catalog.runs)
-        if (hst_subject_value(&(struct hst_subject){&(*stored)->run, NULL, -1}, key, &scratch))
+        if (hst_run_value(&(*stored)->run, key, &scratch))
             return true;
     return false;
 }

@@ -92,6 +92,14 @@ const char *hst_option_next(const struct hst_task *task, const char *name, size_
     return NULL;
 }
 
+char *hst_option_item(struct hst_task *task, const char *name, struct hst_items *items)
+{
+    const char *list = items->rest ? NULL : hst_option_next(task, name, &items->at);
+    if (list)
+        items->rest = hst_arena_text(&task->arena, list);
+    return items->rest ? hst_trim(strsep(&items->rest, ",")) : NULL;
+}
+
 const char *hst_option_value(const struct hst_task *task, const char *name)
 {
     const char *last = NULL;

@@ -53,8 +53,9 @@ static const char *const *words_for(const struct hst_task *task, const struct hs
     case HST_KEY_OUTCOME:
         return strcmp(asked->value, "unfinished") == 0 ? NULL : hst_outcome_names;
     default:
-        return strcmp(asked->key, "state") == 0 && hst_has_own_key(task, "state") ? hst_run_state_names
-                                                                              : NULL;
+        return strcmp(asked->key, "state") == 0 && hst_has_own_key(task, "state")
+                   ? hst_run_state_names
+                   : NULL;
     }
 }
 
@@ -101,7 +102,7 @@ static int add_condition(const char *text, struct hst_task *task)
     return hst_add_condition(task, text, &task->filter);
 }
 
-int hst_add_keys(const char *text, struct hst_task *task)
+static int add_keys(const char *text, struct hst_task *task)
 {
     char *rest = hst_arena_text(&task->arena, text);
     for (char *key; (key = strsep(&rest, ","));) {
@@ -113,6 +114,15 @@ int hst_add_keys(const char *text, struct hst_task *task)
         if (is_new && !hst_array_push(&task->grouping.keys, key))
             return hst_fail_memory(&task->err);
     }
+    return 0;
+}
+
+int hst_add_keys(struct hst_task *task)
+{
+    size_t at = 0;
+    for (const char *keys; (keys = hst_option_next(task, "by", &at));)
+        if (add_keys(keys, task) < 0)
+            return hst_fail_in(&task->err, "--by");
     return 0;
 }
 
@@ -148,7 +158,7 @@ static const struct {
      add_condition},
     {HST_TAKES_BY,
      {"by", "K,...", "a column for each key: those of --where, and period", 0},
-     hst_add_keys},
+     add_keys},
     {HST_TAKES_EVERY,
      {"every", "DURATION", "time buckets, in a column `time`: 10s, 1h, 1d", 0},
      hst_set_buckets},

@@ -68,14 +68,23 @@ int hst_apply_common_options(struct hst_task *task);
 bool hst_has_own_key(const struct hst_task *task, const char *key);
 /* Reads K=V or K!=V, as --where does. */
 int hst_add_condition(struct hst_task *task, const char *text, struct hst_filter *filter);
-/* Adds the keys of a --by to the grouping. */
-int hst_add_keys(const char *text, struct hst_task *task);
+/* For a command whose --by is its own: adds the keys to the grouping, as the common one does. */
+int hst_add_keys(struct hst_task *task);
 /* Reads the length of time buckets, as --every does. */
 int hst_set_buckets(const char *text, struct hst_task *task);
 /* The value that the option was last given, or NULL. */
 const char *hst_option_value(const struct hst_task *task, const char *name);
 /* Each of its values in turn. `*at` starts as 0. */
 const char *hst_option_next(const struct hst_task *task, const char *name, size_t *at);
+
+/* All zeros is the start of an option's items. */
+struct hst_items {
+    size_t at;
+    char *rest;
+};
+
+/* Each item in turn, trimmed, of an option whose values are lists with commas. Then NULL. */
+char *hst_option_item(struct hst_task *task, const char *name, struct hst_items *items);
 /* These leave `*ns` as it is if the option was not given. */
 int hst_option_duration(struct hst_task *task, const char *name, int64_t *ns);
 int hst_option_time(struct hst_task *task, const char *name, int64_t *ns);

@@ -1,6 +1,7 @@
 #include "query/traces/busy.h"
 
 #include "query/traces/walk.h"
+#include "store/base/buckets.h"
 #include "store/base/calendar.h"
 
 enum { ROWS_MAX = 1000000 };
@@ -116,17 +117,10 @@ void hst_busy_add(struct hst_busy *busy, const struct hst_activity *activity,
         (void)hst_fail_memory(&busy->failure);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct hst_interval *a = left;
-    const struct hst_interval *b = right;
-    return HST_COMPARE(a->start_ns, b->start_ns);
-}
-
 static void remove_overlaps(struct hst_device *device)
 {
     int64_t reached_ns = INT64_MIN;
-    hst_array_sort(&device->covered, compare_starts);
+    hst_array_sort(&device->covered, hst_compare_intervals);
     hst_array_each (interval, &device->covered) {
         interval->start_ns = HST_MAX(interval->start_ns, reached_ns);
         reached_ns = HST_MAX(reached_ns, interval->end_ns);

@@ -274,11 +274,6 @@ int hst_walk_scan(struct hst_walk *walk, const struct hst_stored_run **runs, siz
     return rc;
 }
 
-static const char *amount(struct hst_task *task, hst_int128 count)
-{
-    return hst_spelt(&task->arena, hst_integer(count), HST_AMOUNT);
-}
-
 static int note_losses(struct hst_walk *walk)
 {
     static const struct hst_grouping together;
@@ -293,9 +288,7 @@ static int note_losses(struct hst_walk *walk)
         .type = HST_COUNTER, .filter = &filter, .grouping = &together};
     struct hst_scan scan = {0};
     int rc = hst_walk_scan(walk, walk->runs.items, walk->runs.count, &request, &scan);
-    hst_array_each (loss, &scan.coverage.losses)
-        hst_note(walk->task, "warning: these runs lost %s: %s", loss->cause,
-                 amount(walk->task, loss->count));
+    hst_note_losses(walk->task, &scan.coverage);
     hst_scan_free(&scan);
     return rc;
 }
@@ -308,8 +301,9 @@ int hst_walk_finish(struct hst_walk *walk, const char *what)
     if (!walk->events)
         return hst_explain_no_data(task, what);
     hst_note(
-        task, "covers %s event%s of %s run%s, over %s from %s", amount(task, walk->events),
-        hst_plural(walk->events), amount(task, walk->runs.count), hst_plural(walk->runs.count),
+        task, "covers %s event%s of %s run%s, over %s from %s",
+        hst_spelt_count(&task->arena, walk->events), hst_plural(walk->events),
+        hst_spelt_count(&task->arena, walk->runs.count), hst_plural(walk->runs.count),
         hst_format_duration((double)hst_subtract(walk->extent.end_ns, walk->extent.start_ns)).text,
         hst_format_local(walk->extent.start_ns).text);
     return note_losses(walk);
@@ -338,14 +332,6 @@ const struct hst_trace_event *hst_sorted_event(void *data)
     for (size_t i = 0; i < HST_LENGTH(texts); i++, at += strlen(at) + 1)
         *texts[i] = *texts[i] ? at : NULL;
     return event;
-}
-
-/* A day may have 23 hours or 25, so this aims at the middle of the next bucket. */
-int64_t hst_bucket_end(int64_t time_ns, int64_t every_ns)
-{
-    int64_t next_ns = hst_add(hst_time_bucket(time_ns, every_ns), every_ns);
-    int64_t end_ns = hst_time_bucket(hst_add(next_ns, every_ns / 2), every_ns);
-    return end_ns > time_ns ? end_ns : hst_add(time_ns, every_ns);
 }
 
 struct hst_value hst_number_or_text(const char *text)

@@ -102,8 +102,6 @@ void hst_sort_event(struct hst_sorter *sorter, struct hst_sort_key key,
                     const struct hst_trace_event *event);
 const struct hst_trace_event *hst_sorted_event(void *data);
 
-/* The end of the time bucket that holds this time. */
-int64_t hst_bucket_end(int64_t time_ns, int64_t every_ns);
 /* A number if the text is the plain spelling of one. NULL and "" are missing. */
 struct hst_value hst_number_or_text(const char *text);
 

@@ -7,7 +7,6 @@
  * timed here is timed by the wall clock too, unless that has stepped.
  */
 #include "recorder/activity/names.h"
-#include "recorder/flusher/hooks.h"
 #include "recorder/live/clock.h"
 #include "recorder/live/details.h"
 #include "recorder/live/frames.h"

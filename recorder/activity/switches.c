@@ -1,7 +1,7 @@
 #include "recorder/activity/switches.h"
 
+#include "recorder/activity/drains.h"
 #include "recorder/base/last_error.h"
-#include "recorder/control/services.h"
 #include "store/base/map.h"
 
 #include <stdio.h>

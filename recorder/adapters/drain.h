@@ -32,8 +32,7 @@ struct hst_vendor {
     int (*next_record)(uint8_t *buffer, size_t valid_bytes, const void **record);
     int end_of_buffer; /* The code with which next_record says so. */
     void (*decode)(const void *record);
-    /* The records that were dropped since the last call, in which that many buffers were refused.
-     */
+    /* The records dropped since the last call, given how many buffers were refused since then. */
     uint64_t (*dropped)(uint64_t refusals);
     void (*leave)(void); /* Lets another tool have the library. */
 };

@@ -2,10 +2,10 @@
 #include "recorder/config/config.h"
 
 #include "recorder/config/config_file.h"
-#include "recorder/live/live_dir.h"
 #include "store/base/numbers.h"
 #include "store/base/text.h"
 #include "store/base/units.h"
+#include "store/file/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,8 +74,7 @@ static int apply_options(const struct hst_options *options, struct hst_config *c
     return rc;
 }
 
-/* Scripts and orchestrators set HINDSTAT_ variables of their own, so only a near miss is refused.
- */
+/* Scripts set HINDSTAT_ variables of their own, so only a near miss of ours is refused. */
 static int refuse_misspelt_variables(struct hst_error *err)
 {
     char known[HST_SETTINGS + 1][64] = {[HST_SETTINGS] = "HINDSTAT_CONFIG"};
@@ -226,6 +225,11 @@ bool hst_config_is_same(const struct hst_config *a, const struct hst_config *b)
     hst_buffer_free(&shown[0]);
     hst_buffer_free(&shown[1]);
     return is_same;
+}
+
+void hst_live_dir_default(char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "/dev/shm/" HST_PRIVATE_FOLDER, geteuid());
 }
 
 int hst_config_resolve_store(struct hst_config *config, struct hst_error *err)

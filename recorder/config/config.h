@@ -51,6 +51,9 @@ int hst_config_load(const struct hst_options *options, const char *file, struct 
 bool hst_config_is_switched_off(void);
 /* Whatever their origins. False also if memory runs out. */
 bool hst_config_is_same(const struct hst_config *a, const struct hst_config *b);
+/* The name of the folder in which one user's segments lie, made from the uid. */
+#define HST_PRIVATE_FOLDER "hindstat-%u"
+void hst_live_dir_default(char path[PATH_MAX]);
 /* Takes the links out of `db`. Fails if its folder does not exist. */
 int hst_config_resolve_store(struct hst_config *config, struct hst_error *err);
 

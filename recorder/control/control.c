@@ -9,6 +9,7 @@
  */
 #include "recorder/control/control.h"
 
+#include "recorder/activity/drains.h"
 #include "recorder/base/last_error.h"
 #include "recorder/control/services.h"
 #include "recorder/flusher/flusher.h"

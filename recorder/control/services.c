@@ -1,33 +1,10 @@
 #include "recorder/control/services.h"
 
+#include "recorder/activity/drains.h"
 #include "recorder/activity/names.h"
 #include "recorder/control/control.h"
-#include "recorder/flusher/hooks.h"
 
 #include <stdio.h>
-
-enum { DRAINS_MAX = 4 };
-
-static void (*drains[DRAINS_MAX])(void);
-
-static void add_drain(void (*drain)(void))
-{
-    for (size_t i = 0; i < DRAINS_MAX; i++) {
-        void (*none)(void) = NULL;
-        if (HST_SWAP_IF(drains[i], &none, drain))
-            return;
-    }
-}
-
-void hst_adapters_drain(void)
-{
-    /* They wait for the flusher, and may need the lock. */
-    for (size_t i = 0; i < DRAINS_MAX && !hst_is_flusher && !hst_live_is_held(); i++) {
-        void (*drain)(void) = HST_ACQUIRE(drains[i]);
-        if (drain)
-            drain();
-    }
-}
 
 static void fail(const char *adapter, const char *reason)
 {
@@ -45,7 +22,7 @@ static void count_invalid(uint64_t records)
 
 __attribute__((used)) const struct hst_services hst_services = {
     .start = hst_start_for_adapter,
-    .add_drain = add_drain,
+    .add_drain = hst_adapters_add_drain,
     .fail = fail,
     .count_invalid = count_invalid,
     .record = hst_activity_record,

@@ -19,8 +19,7 @@
 struct hst_services {
     /* Starts a run if there is none. False if nothing will be recorded. */
     bool (*start)(void);
-    /* `drain` is then called before the program ends a period, and around a change of its choice.
-     */
+    /* `drain` is called before the program ends a period, and around a change of its choice. */
     void (*add_drain)(void (*drain)(void));
     /* Stores, as a loss, that an adapter could not do its work, and why. */
     void (*fail)(const char *adapter, const char *reason);
@@ -34,6 +33,3 @@ struct hst_services {
 
     const struct hst_calls *calls;
 };
-
-/* Calls what add_drain was given. */
-void hst_adapters_drain(void);

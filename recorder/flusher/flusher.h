@@ -9,11 +9,11 @@
  */
 #pragma once
 
+#include "recorder/flusher/collectors.h"
 #include "recorder/flusher/mailbox.h"
 #include "recorder/live/harvest.h"
 #include "recorder/live/live.h"
 #include "recorder/sources/cgroup.h"
-#include "recorder/sources/pmu/collectors.h"
 #include "store/upkeep/upkeep.h"
 
 /* How a run is started. */
@@ -73,8 +73,7 @@ void hst_flusher_note_stop(struct hst_optional wait_status);
 /* From here on, recording calls do nothing. */
 void hst_flusher_stop_recording(void);
 
-/* For the fork handlers. The first is called with the gate clear; the second under the live lock.
- */
+/* For the fork handlers: the first with the gate clear, the second under the live lock. */
 void hst_flusher_close_store(void);
 void hst_flusher_forget_in_child(void);
 

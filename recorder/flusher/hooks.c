@@ -11,8 +11,6 @@ struct hst_hook {
     struct hst_hook *next;
 };
 
-__thread bool hst_is_flusher;
-
 /* Under the live lock. */
 static struct hst_hook *hooks;
 static struct hst_hook *running;

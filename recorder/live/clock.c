@@ -50,8 +50,3 @@ void hst_clock_calibrate(void)
         hst_clock_multiplier =
             (uint64_t)(((hst_uint128)(second.ns - first.ns) << 32) / (second.ticks - first.ticks));
 }
-
-struct timespec hst_timespec(int64_t ns)
-{
-    return (struct timespec){.tv_sec = ns / HST_SECOND, .tv_nsec = ns % HST_SECOND};
-}

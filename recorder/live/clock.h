@@ -16,8 +16,6 @@ extern uint64_t hst_clock_multiplier __attribute__((visibility("hidden")));
 
 /* The first call takes a few milliseconds. Calls must not overlap. */
 void hst_clock_calibrate(void);
-/* For timed waits on CLOCK_MONOTONIC. */
-struct timespec hst_timespec(int64_t ns);
 
 static inline uint64_t hst_ticks(void)
 {

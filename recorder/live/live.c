@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+__thread bool hst_is_flusher;
 struct hst_live hst_live;
 int hst_private_recording;
 

@@ -51,3 +51,7 @@ void hst_ask_period_end(void);
 void hst_live_sleep(int64_t ns);
 /* For the flusher: makes the other bank active, and returns the number of the one that was. */
 unsigned hst_live_flip_banks(void);
+
+/* True on the flusher, where a call that waits for the flusher must not be made. */
+extern __thread bool hst_is_flusher
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));

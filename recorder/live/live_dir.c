@@ -1,6 +1,7 @@
 #include "recorder/live/live_dir.h"
 
 #include "recorder/base/proc.h"
+#include "recorder/config/config.h"
 #include "store/base/text.h"
 
 #include <dirent.h>
@@ -10,13 +11,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define PRIVATE_NAME "hindstat-%u"
-
-void hst_live_dir_default(char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "/dev/shm/" PRIVATE_NAME, geteuid());
-}
 
 static bool is_private(int fd, uid_t owner)
 {
@@ -67,7 +61,7 @@ int hst_live_dir_open(const char *path, uid_t owner, bool create, struct hst_liv
 
     if (fd >= 0 && !is_private(fd, owner)) {
         char name[32];
-        snprintf(name, sizeof(name), PRIVATE_NAME, owner);
+        snprintf(name, sizeof(name), HST_PRIVATE_FOLDER, owner);
         snprintf(out->path, sizeof(out->path), "%.*s/%s", PATH_MAX - 40, path, name);
         int shared = fd;
         fd = open_folder(shared, name, create, O_NOFOLLOW);

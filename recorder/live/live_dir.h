@@ -30,7 +30,6 @@ struct hst_found_segment {
     int64_t modified_ns;
 };
 
-void hst_live_dir_default(char path[PATH_MAX]);
 /*
  * Opens the place where `owner` keeps segments, given the configured folder. With `create` it is
  * made if it is missing, and the owner must be this process's user.

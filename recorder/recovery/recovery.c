@@ -6,8 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-bool hst_segment_names_store(const struct hst_found_segment *segment, const char *path,
-                             const struct hst_store_identity *store)
+/* Whether a sound segment belongs to this store. */
+static bool names_store(const struct hst_found_segment *segment, const char *path,
+                        const struct hst_store_identity *store)
 {
     const struct hst_segment_header *header = segment->view.header;
     const struct hst_store_identity *named = &header->store;
@@ -24,7 +25,7 @@ bool hst_segment_awaits(const struct hst_found_segment *segment, const char *pat
     if (segment->is_alive || segment->is_other_version)
         return false;
     return !segment->is_sound ||
-           (hst_segment_names_store(segment, path, store) && !hst_owner_still_maps(segment));
+           (names_store(segment, path, store) && !hst_owner_still_maps(segment));
 }
 
 static int describe_damage(const struct hst_harvest *harvest, struct hst_snapshot *snapshot)
@@ -44,8 +45,7 @@ static int describe_damage(const struct hst_harvest *harvest, struct hst_snapsho
 static int harvest_dead(struct hst_found_segment *segment, struct hst_progress stored,
                         struct hst_snapshot *snapshot)
 {
-    /* A store that has less than its owner committed was restored, and cannot say what is missing.
-     */
+    /* A store with less than its owner committed was restored, and cannot say what is missing. */
     const struct hst_segment_header *header = segment->view.header;
     if (header->committed_sequence > stored.sequence && header->committed_sequence < INT64_MAX &&
         header->committed_period >= stored.period &&
@@ -87,12 +87,10 @@ static int store_last_period(struct hst_found_segment *segment, struct hst_store
                   segment->is_sound ? segment->view.header->facts.run_id : segment->name);
     struct hst_progress stored;
     int rc = hst_store_progress(store, run_id, &stored, err);
-    *is_spent =
-        rc == 0 && (segment->is_sound ? hst_segment_names_store(segment, hst_store_path(store),
-                                                                hst_store_identity(store))
-                                      : stored.sequence > 0);
-    /* With no segment left, another recovery came first, and its run may since have been removed.
-     */
+    *is_spent = rc == 0 && (segment->is_sound ? names_store(segment, hst_store_path(store),
+                                                            hst_store_identity(store))
+                                              : stored.sequence > 0);
+    /* With no segment left, another recovery came first, and the run may since be gone. */
     if (!*is_spent || stored.ended || !hst_found_segment_exists(segment))
         return rc;
     if (stored.period < 0 || stored.sequence < stored.period || stored.sequence == INT64_MAX)

@@ -11,11 +11,7 @@
 
 #include "recorder/live/live_dir.h"
 
-/* Whether a sound segment belongs to this store. `path` is its resolved path. */
-bool hst_segment_names_store(const struct hst_found_segment *segment, const char *path,
-                             const struct hst_store_identity *store);
-/* Whether hst_recover_segment may have work: the owner is dead, and it is, or may be, this store's.
- */
+/* Whether its owner is dead, and it is, or may be, this store's. `path` is the resolved one. */
 bool hst_segment_awaits(const struct hst_found_segment *segment, const char *path,
                         const struct hst_store_identity *store);
 /*

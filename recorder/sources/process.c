@@ -60,8 +60,7 @@ static void list_process(pid_t pid, void *list)
                              (struct process){pid, (pid_t)status.fields[HST_STAT_PARENT]});
 }
 
-/* Leaves only the first `kept`, and their descendants and those of `root`, each after its parent.
- */
+/* Keeps the first `kept`, their descendants and those of `root`, each after its parent. */
 static void keep_descendants(process_list *list, size_t kept, pid_t root)
 {
     for (size_t next = 0; next <= kept; next++) {

@@ -118,8 +118,7 @@ int hst_tracer_deliver(struct hst_tracer *tracer, bool waits, struct hst_error *
 int hst_tracer_close_period(struct hst_tracer *tracer, uint64_t ticks, struct hst_error *err);
 
 /* batches.c */
-/* Gives the outbox's last period its open spans. The backlog is sorted, and stored up to `first`.
- */
+/* Gives the outbox's last period its open spans. The sorted backlog is stored up to `first`. */
 int hst_tracer_note_open_spans(struct hst_tracer *tracer, size_t first, struct hst_error *err);
 /* Stores the events that are complete by this tick, and ends the period there. */
 int hst_tracer_store_until(struct hst_tracer *tracer, uint64_t ticks, bool waits,

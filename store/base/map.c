@@ -1,5 +1,4 @@
-/* Linear probing in a power-of-two table that is at most half full. A NULL value is a free entry.
- */
+/* Linear probing in a power-of-two table that is at most half full. A NULL value is free. */
 #include "store/base/map.h"
 
 #include <stdlib.h>

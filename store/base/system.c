@@ -31,9 +31,14 @@ int64_t hst_monotonic_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+struct timespec hst_timespec(int64_t ns)
+{
+    return (struct timespec){.tv_sec = ns / HST_SECOND, .tv_nsec = ns % HST_SECOND};
+}
+
 void hst_sleep_ns(int64_t ns)
 {
-    struct timespec left = {.tv_sec = ns / HST_SECOND, .tv_nsec = ns % HST_SECOND};
+    struct timespec left = hst_timespec(ns);
     while (nanosleep(&left, &left) < 0 && errno == EINTR) {
     }
 }

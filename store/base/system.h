@@ -4,11 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 enum { HST_ID_LENGTH = 16 }; /* A run's or a store's id: hexadecimal digits. */
 
 int64_t hst_wall_ns(void);
 int64_t hst_monotonic_ns(void);
+struct timespec hst_timespec(int64_t ns);
 void hst_sleep_ns(int64_t ns);
 void hst_random_id(char id[HST_ID_LENGTH + 1]);
 

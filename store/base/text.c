@@ -118,6 +118,14 @@ bool hst_ends_with(const char *text, const char *suffix)
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+bool hst_cut_suffix(char *text, const char *suffix)
+{
+    bool has_it = hst_ends_with(text, suffix);
+    if (has_it)
+        text[strlen(text) - strlen(suffix)] = '\0';
+    return has_it;
+}
+
 char *hst_trim(char *text)
 {
     static const char spaces[] = " \t\r\n";

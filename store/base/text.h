@@ -16,6 +16,8 @@ void hst_json_add_string(struct hst_buffer *out, const char *text);
 bool hst_glob_matches(const char *pattern, const char *text);
 bool hst_starts_with(const char *text, const char *prefix);
 bool hst_ends_with(const char *text, const char *suffix);
+/* Whether it had that suffix, which is then cut off in place. */
+bool hst_cut_suffix(char *text, const char *suffix);
 /* Cuts the white space off both ends, in place. */
 char *hst_trim(char *text);
 /* Overwrites with * what follows the user in scheme://user:password@, and password= in a URL. */

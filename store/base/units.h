@@ -10,12 +10,10 @@ struct hst_short_text {
     char text[48];
 };
 
-/* Reads "12" or "1.5" at `*text`, times `scale`, and moves past it. False if absent or too large.
- */
+/* Reads "12" or "1.5" at `*text`, times `scale`, and moves on. False if absent or too large. */
 bool hst_scan_decimal(const char **text, int64_t scale, int64_t *out);
 
-/* "10s", "1.5 h", "1h30m", "2 days", "PT10S", "1:30:00". A number needs its unit, unless it is 0.
- */
+/* "10s", "1.5 h", "1h30m", "2 days", "PT10S", "1:30:00". Only 0 needs no unit. */
 int hst_parse_duration(const char *text, int64_t *ns, struct hst_error *err);
 /* Whether it is, or may be, in months or years. Those are refused, since their lengths differ. */
 bool hst_is_calendar_duration(const char *text);

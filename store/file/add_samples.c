@@ -1,3 +1,4 @@
+/* Storing PMU samples. Functions and stacks are shared, so each is stored once. */
 #include "store/file/samples.h"
 
 #include "store/base/numbers.h"

@@ -40,8 +40,7 @@ int hst_field_ledger(struct hst_fields *row, struct hst_arena *arena, struct hst
 void hst_ledger_put(struct hst_ledger *ledger, struct hst_block *block);
 void hst_ledger_free(struct hst_ledger *ledger);
 
-/* The last of the periods from `slice` on that its tier or a coarser one holds. 0 if it is lacking.
- */
+/* The last period from `slice` on that its tier or a coarser one holds. 0 if it is lacking. */
 int64_t hst_ledger_held_until(const struct hst_ledger *ledger, const struct hst_slice *slice);
 bool hst_ledger_is_leaf(const struct hst_ledger *ledger, const struct hst_slice *slice);
 /* False if out of memory. */

@@ -36,8 +36,7 @@ int hst_timeline_name(struct hst_timeline *timeline, enum hst_event_type type,
                       struct hst_error *err);
 /* Good until the timeline is freed. */
 const struct hst_series *hst_timeline_series(const struct hst_timeline *timeline, uint32_t number);
-/* The snapshot that is being filled, to which tracks, processes and rows of any sort may be added.
- */
+/* The snapshot that is being filled. Tracks, processes and any rows may be added to it. */
 struct hst_snapshot *hst_timeline_snapshot(struct hst_timeline *timeline);
 
 /* Opens the first period at `run->start_ns`. Series and tracks may come before; events may not. */

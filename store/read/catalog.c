@@ -2,7 +2,7 @@
 
 #include "store/base/map.h"
 #include "store/base/numbers.h"
-#include "store/fleet/source.h"
+#include "store/read/remote.h"
 #include "store/read/rows.h"
 
 void hst_catalog_release(struct hst_catalog *catalog)
@@ -24,8 +24,7 @@ int hst_catalog_store(struct hst_catalog *catalog, size_t index, struct hst_stor
                       struct hst_error *err)
 {
     if (catalog->server)
-        return hst_fail(err, HST_EINVAL, "this needs a local store, and %s is a server",
-                        catalog->server->address.url);
+        return hst_fail(err, HST_EINVAL, "this needs a local store, and cannot work on a server");
     if (!catalog->open_store || catalog->open_index != index) {
         hst_catalog_release(catalog);
         int rc = hst_store_open_reader(catalog->paths.items[index], &catalog->open_store, err);

@@ -127,7 +127,7 @@ bool hst_cell_cover(struct hst_cell *cell, struct hst_interval interval)
     return true;
 }
 
-static int compare_intervals(const void *left, const void *right)
+int hst_compare_intervals(const void *left, const void *right)
 {
     const struct hst_interval *a = left;
     const struct hst_interval *b = right;
@@ -144,7 +144,7 @@ void hst_cell_finish(struct hst_cell *cell, enum hst_series_type type)
 {
     if (type == HST_GAUGE)
         finish_gauge(cell->gauge);
-    hst_array_sort(&cell->intervals, compare_intervals);
+    hst_array_sort(&cell->intervals, hst_compare_intervals);
     int64_t reached_ns = INT64_MIN;
     hst_array_each (interval, &cell->intervals) {
         int64_t from_ns = HST_MAX(interval->start_ns, reached_ns);

@@ -58,6 +58,9 @@ struct hst_interval {
     int64_t start_ns, end_ns;
 };
 
+/* For qsort: by their starts. */
+int hst_compare_intervals(const void *left, const void *right);
+
 struct hst_cell {
     const char *name;
     const char *unit;

@@ -17,7 +17,6 @@ typedef HST_ARRAY(struct hst_family_size *) hst_family_sizes;
  */
 int hst_store_family_sizes(struct hst_store *store, struct hst_arena *arena, hst_family_sizes *out,
                            struct hst_error *err);
-/* The days that each share will hold once the store is full, at the rate so far. Negative if none.
- */
+/* The days that each share holds once the store is full, at the rate so far. Negative if none. */
 int hst_store_forecast(struct hst_store *store, double days[HST_AGEING_SHARES],
                        struct hst_error *err);

@@ -42,6 +42,12 @@ struct hst_key_scratch {
 const char *hst_subject_value(const struct hst_subject *subject, const char *key,
                               struct hst_key_scratch *scratch);
 
+static inline const char *hst_run_value(const struct hst_run *run, const char *key,
+                                        struct hst_key_scratch *scratch)
+{
+    return hst_subject_value(&(struct hst_subject){run, NULL, -1}, key, scratch);
+}
+
 bool hst_pattern_matches(const struct hst_pattern *pattern, const char *name);
 bool hst_filter_matches_name(const struct hst_filter *filter, const char *name);
 /* Tests node, pid and run alone: a series may still overrule one of the run's labels. */

@@ -4,17 +4,16 @@
  */
 #include "store/read/scan.h"
 
-#include "store/fleet/source.h"
 #include "store/read/cell_index.h"
 #include "store/read/losses.h"
 #include "store/read/profile.h"
+#include "store/read/remote.h"
 #include "store/read/rows.h"
 #include "store/read/totals.h"
 
 /* With at most this many series, rows are looked up one by one, and others are not read. */
 enum { FEW_SERIES = 8 };
-/* The rows of runs side by side lie together, so the next run finds this one's pages in the cache.
- */
+/* Rows of runs side by side lie together, so the next run finds this one's pages cached. */
 enum { PAGES_PER_LOOKUP = 6 };
 
 struct series_cells {

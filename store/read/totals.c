@@ -4,7 +4,6 @@
  */
 #include "store/read/totals.h"
 
-#include "store/read/rows.h"
 #include "store/read/slices.h"
 
 enum { ROWS_PER_LOOKUP = 8 }; /* Reading on through this many rows costs about one lookup. */

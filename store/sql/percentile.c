@@ -1,3 +1,4 @@
+/* The SQL aggregate hst_percentile(histogram, P), which merges histograms and then ranks. */
 #include "store/model/histogram.h"
 #include "store/sql/extension.h"
 

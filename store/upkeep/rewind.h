@@ -18,7 +18,6 @@
  */
 int hst_store_rewind(struct hst_store *store, const char *run_id, int64_t from_ns,
                      struct hst_timeline *timeline, struct hst_error *err);
-/* Decodes and deletes the earliest block that was set aside. Returns 1, 0 at the end, or an error.
- */
+/* Decodes and deletes the earliest block set aside. Returns 1, 0 at the end, or an error. */
 int hst_store_take_block(struct hst_store *store, const char *run_id, hst_trace_events *events,
                          struct hst_error *err);

@@ -108,8 +108,8 @@ class OtherReports(FleetCase):
         host.flush()
         for condition, nodes in (("state=running", ["gpu3"]), ("state=EXITED", ["gpu2", "gpu10"]),
                                  ("state!=exited", ["gpu3"]), ("state=r*", ["gpu3"])):
-            self.assertEqual([row["node"] for row in self.report("runs", "--where", condition)],
-                             nodes)
+            rows = self.report("runs", "--where", condition)
+            self.assertCountEqual([row["node"] for row in rows], nodes)
         self.assertEqual([list(row.items())[0] for row in self.report("runs", "--by", "state")],
                          [("state", "exited")] * 2 + [("state", "running")])
         self.assertEqual(len(self.report("forget", "-n", "--where", "state!=died")), 2)

@@ -9,6 +9,7 @@
 #include "store/copy/seal.h"
 #include "store/file/paths.h"
 #include "store/file/permissions.h"
+#include "store/file/sniff.h"
 
 #include <fcntl.h>
 #include <libgen.h>

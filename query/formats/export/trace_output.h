@@ -22,8 +22,7 @@ struct hst_trace_output {
 int hst_output_open(struct hst_task *task, FILE *stream, struct hst_trace_output *out);
 /* Writes the text once there is much of it. Call it between events. */
 int hst_output_drain(struct hst_trace_output *output);
-/* Writes the rest, unless nothing was counted, and notes what that covers. Gives the first error.
- */
+/* Writes the rest, unless nothing was counted, and notes what it covers. Gives the first error. */
 int hst_output_close(struct hst_trace_output *output, int rc);
 
 /* Each keeps its source's number where that is a free one, from `least` to 2^31-1. */

@@ -54,8 +54,7 @@ bool hst_import_line_is_unended(const struct hst_import *import);
 
 /* A label of the run, unless --label gives that key. */
 int hst_import_label(struct hst_import *import, const char *key, const char *value);
-/* Counts what is left out. `reason` is a constant such as "no_time", and `help` says it in words.
- */
+/* Counts what is left out. `reason` is a constant such as "no_time"; `help` says it in words. */
 void hst_import_skip(struct hst_import *import, const char *reason, const char *help,
                      int64_t count);
 /* Warns, once, that the file was cut short. */

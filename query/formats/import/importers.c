@@ -1,26 +1,22 @@
 /* The table of importers, in the order in which they are asked: the least particular comes last. */
 #include "query/formats/import/import.h"
 
+/* ROW(NAME) stands for hst_importer_NAME. */
 /* clang-format off */
-extern const struct hst_importer
-    hst_importer_ascend,
-    hst_importer_chrome,
-    hst_importer_folded,
-    hst_importer_hlog,
-    hst_importer_nsys,
-    hst_importer_perf_script,
-    hst_importer_perf_stat;
+#define IMPORTERS(ROW)          \
+    ROW(nsys)                   \
+    ROW(ascend)                 \
+    ROW(chrome)                 \
+    ROW(hlog)                   \
+    ROW(perf_stat)              \
+    ROW(perf_script)            \
+    ROW(folded)
 
-static const struct hst_importer *const importers[] = {
-    &hst_importer_nsys,
-    &hst_importer_ascend,
-    &hst_importer_chrome,
-    &hst_importer_hlog,
-    &hst_importer_perf_stat,
-    &hst_importer_perf_script,
-    &hst_importer_folded,
-    NULL,
-};
+#define DECLARATION(name) extern const struct hst_importer hst_importer_##name;
+IMPORTERS(DECLARATION)
+
+#define ADDRESS(name) &hst_importer_##name,
+static const struct hst_importer *const importers[] = {IMPORTERS(ADDRESS) NULL};
 /* clang-format on */
 
 #define SIGNATURE(bytes, advice)                                                                   \

@@ -1,7 +1,7 @@
 /* Each side's values, and how much they owe to single runs and to single stretches of time. */
 #include "query/reports/diff/comparison.h"
 
-#include "query/statistics/buckets.h"
+#include "store/base/buckets.h"
 
 #include <math.h>
 
@@ -49,10 +49,9 @@ static struct phase *phase_of(struct estimating *estimating, const struct hst_si
 {
     struct hst_key_scratch scratch;
     const char *value = cell->keys[estimating->keys];
-    if (is_of_run) {
-        struct hst_subject run = {&hst_surveyed_run(&side->survey, cell)->run, NULL, -1};
-        value = hst_subject_value(&run, side->phase_label, &scratch);
-    }
+    if (is_of_run)
+        value =
+            hst_run_value(&hst_surveyed_run(&side->survey, cell)->run, side->phase_label, &scratch);
     hst_array_each (phase, &estimating->phases)
         if (strcmp(phase->value, value ?: "") == 0)
             return phase;
@@ -234,15 +233,13 @@ static bool place_runs(struct estimating *estimating, enum hst_side_name name)
     struct hst_key_scratch rank;
     hst_array_each (stored, &comparison->sides[name].survey.runs) {
         const struct hst_run *run = &(*stored)->run;
-        const struct hst_subject subject = {.run = run, .outcome = -1};
         size_t length = strlen(run->id);
         bool is_on_both = hst_map_get(&comparison->sides[!name].survey.runs_by_id, run->id, length);
         if (is_on_both && name == HST_NEW)
             continue;
-        char *place = hst_arena_printf(&comparison->task->arena, "%s\n%s\n%s",
-                                       is_on_both ? run->id : run->node,
-                                       hst_subject_value(&subject, "role", &role) ?: "",
-                                       hst_subject_value(&subject, "rank", &rank) ?: "");
+        char *place = hst_arena_printf(
+            &comparison->task->arena, "%s\n%s\n%s", is_on_both ? run->id : run->node,
+            hst_run_value(run, "role", &role) ?: "", hst_run_value(run, "rank", &rank) ?: "");
         if (!place || !hst_map_put(&estimating->places, run->id, length, place))
             return false;
     }

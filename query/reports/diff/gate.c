@@ -1,5 +1,4 @@
-/* --fail-if. It fails on a clear change past its limit, and never passes what it could not judge.
- */
+/* --fail-if fails on a clear change past its limit, and never passes what it could not judge. */
 #include "query/reports/diff/comparison.h"
 
 #include "query/output/spelling.h"
@@ -42,13 +41,10 @@ int hst_parse_gate(struct hst_comparison *comparison, struct hst_gate *out)
     struct hst_gate gate = {0};
     for (size_t i = 0; i < HST_LENGTH(gate.limits); i++)
         gate.limits[i] = NAN;
-    size_t at = 0;
-    for (const char *list; (list = hst_option_next(task, "fail-if", &at));) {
-        char *rest = hst_arena_text(&task->arena, list);
-        for (char *rule; (rule = strsep(&rest, ","));)
-            if (add_rule(comparison, hst_trim(rule), &gate) < 0)
-                return hst_fail_in(&task->err, "--fail-if");
-    }
+    struct hst_items items = {0};
+    for (char *rule; (rule = hst_option_item(task, "fail-if", &items));)
+        if (add_rule(comparison, rule, &gate) < 0)
+            return hst_fail_in(&task->err, "--fail-if");
     *out = gate;
     return 0;
 }

@@ -6,19 +6,13 @@
 
 enum { PHASES_MAX = 32 };
 
-static const char *value_of(const struct hst_stored_run *stored, const char *key,
-                            struct hst_key_scratch *scratch)
-{
-    return hst_subject_value(&(struct hst_subject){&stored->run, NULL, -1}, key, scratch);
-}
-
 /* Whether a condition that the run does not settle, and so its series do, parts the sides. */
 static bool series_part_sides(const struct hst_side *sides, const struct hst_stored_run *run)
 {
     struct hst_key_scratch scratch;
     hst_array_each (base, &sides[HST_BASE].filter.conditions) {
         hst_array_each (new, &sides[HST_NEW].filter.conditions) {
-            if (strcmp(base->key, new->key) != 0 || value_of(run, base->key, &scratch))
+            if (strcmp(base->key, new->key) != 0 || hst_run_value(&run->run, base->key, &scratch))
                 continue;
             bool meet = hst_glob_matches(base->value, new->value) ||
                         hst_glob_matches(new->value, base->value);
@@ -55,7 +49,7 @@ static bool list_values(const struct hst_side *side, const char *key, struct hst
 {
     struct hst_key_scratch scratch;
     hst_array_each (stored, &side->survey.runs) {
-        const char *value = value_of(*stored, key, &scratch) ?: "";
+        const char *value = hst_run_value(&(*stored)->run, key, &scratch) ?: "";
         if (hst_map_get(out, value, strlen(value)))
             continue;
         char *kept = hst_arena_text(arena, value);
@@ -92,9 +86,9 @@ static void note_phases(struct hst_task *task, const struct hst_side *side, cons
 {
     const char *key = side->phase_label;
     struct hst_key_scratch scratches[2];
-    const char *first = value_of(side->survey.runs.items[0], key, &scratches[0]);
-    const char *last =
-        value_of(side->survey.runs.items[side->survey.runs.count - 1], key, &scratches[1]);
+    const char *first = hst_run_value(&side->survey.runs.items[0]->run, key, &scratches[0]);
+    const char *last = hst_run_value(&side->survey.runs.items[side->survey.runs.count - 1]->run,
+                                     key, &scratches[1]);
     if (first && last && strcmp(first, last) != 0)
         hst_note(task,
                  "%s changes inside the %s window, whose figures are a blend; `hindstat diff "

@@ -37,14 +37,11 @@ static int add_percentile(const char *word, struct hst_percentiles *percentiles,
 
 static int parse_percentiles(struct hst_task *task, struct hst_percentiles *percentiles)
 {
-    size_t at = 0;
-    const char *list = hst_option_next(task, "percentiles", &at) ?: "50,90,99,99.9";
+    char usual[] = "50,90,99,99.9";
+    struct hst_items items = {.rest = hst_option_value(task, "percentiles") ? NULL : usual};
     int rc = 0;
-    for (; list; list = hst_option_next(task, "percentiles", &at)) {
-        char *rest = hst_arena_text(&task->arena, list);
-        for (char *word; rc == 0 && (word = strsep(&rest, ","));)
-            rc = add_percentile(hst_trim(word), percentiles, &task->err);
-    }
+    for (const char *word; rc == 0 && (word = hst_option_item(task, "percentiles", &items));)
+        rc = add_percentile(word, percentiles, &task->err);
     return rc;
 }
 

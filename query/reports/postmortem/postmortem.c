@@ -1,5 +1,4 @@
 /* Choosing the death, and gathering its last periods. */
-#include "query/output/spelling.h"
 #include "query/reports/postmortem/inquest.h"
 #include "query/stores/hints.h"
 #include "query/stores/stores.h"

@@ -1,7 +1,8 @@
+/* Who is compared: a member is one value of --by within one role. */
 #include "query/reports/stragglers/fleet.h"
 
-#include "query/statistics/buckets.h"
 #include "query/statistics/noise.h"
+#include "store/base/buckets.h"
 
 #include <math.h>
 

@@ -2,7 +2,6 @@
 #include "query/reports/stragglers/fleet.h"
 
 #include "query/analysis/collectives.h"
-#include "store/base/text.h"
 
 #include <math.h>
 

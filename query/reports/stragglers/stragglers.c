@@ -73,7 +73,7 @@ static bool has_hidden_ranks(const struct hst_fleet *fleet)
     for (; hst_next_group(&fleet->survey.scan, fleet->survey.run_key, &group); before = NULL) {
         hst_array_each (cell, &group) {
             const struct hst_stored_run *run = hst_surveyed_run(&fleet->survey, *cell);
-            if (!hst_subject_value(&(struct hst_subject){&run->run, NULL, -1}, "rank", &scratch))
+            if (!hst_run_value(&run->run, "rank", &scratch))
                 continue;
             if (before && before->run.start_ns < run->end_ns && run->run.start_ns < before->end_ns)
                 return true;

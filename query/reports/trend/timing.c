@@ -1,7 +1,6 @@
 #include "query/reports/trend/timing.h"
 
-#include "query/statistics/buckets.h"
-#include "store/base/calendar.h"
+#include "store/base/buckets.h"
 
 /* About what 80 columns hold. It is fixed, so that rows do not depend on a terminal. */
 enum { USUAL_BUCKETS = 68 };

@@ -1,9 +1,9 @@
 #include "query/analysis/grouped.h"
-#include "query/task/printing.h"
 #include "query/reports/trend/marks.h"
 #include "query/reports/trend/timing.h"
 #include "query/stores/hints.h"
 #include "query/stores/stores.h"
+#include "query/task/printing.h"
 #include "store/base/text.h"
 
 /* One statistic of one name and group. */
@@ -260,16 +260,13 @@ static int show(struct trend *trend)
 static int check_marks(struct hst_task *task)
 {
     int rc = 0;
-    size_t at = 0;
-    for (const char *list; (list = hst_option_next(task, "mark", &at));) {
-        char *rest = hst_arena_text(&task->arena, list);
-        for (char *key; rc == 0 && (key = strsep(&rest, ","));)
-            if (hst_word_index(hst_builtin_keys, key = hst_trim(key)) >= 0)
-                rc = hst_fail(&task->err, HST_EINVAL, "--mark takes labels of runs, and %s is none",
-                              key);
-            else if (*key)
-                rc = hst_note_unknown_key(task, key);
-    }
+    struct hst_items items = {0};
+    for (const char *key; rc == 0 && (key = hst_option_item(task, "mark", &items));)
+        if (hst_word_index(hst_builtin_keys, key) >= 0)
+            rc = hst_fail(&task->err, HST_EINVAL, "--mark takes labels of runs, and %s is none",
+                          key);
+        else if (*key)
+            rc = hst_note_unknown_key(task, key);
     return rc;
 }
 

@@ -1,7 +1,7 @@
 #include "query/review/page/axes.h"
 
 #include "query/output/chart_axes.h"
-#include "query/statistics/buckets.h"
+#include "store/base/buckets.h"
 #include "store/base/calendar.h"
 
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "query/output/chart_axes.h"
 #include "query/output/markup.h"
 #include "query/review/page/axes.h"
-#include "query/statistics/buckets.h"
+#include "store/base/buckets.h"
 
 #include <math.h>
 

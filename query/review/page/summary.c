@@ -1,3 +1,4 @@
+/* The top of the page: its windows in words, and a tile for each kind of finding. */
 #include "query/review/page/page.h"
 
 #include "query/statistics/stat.h"

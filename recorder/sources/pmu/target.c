@@ -7,7 +7,6 @@
 
 #include "recorder/base/proc.h"
 #include "store/base/numbers.h"
-#include "store/base/text.h"
 
 #include <limits.h>
 #include <linux/magic.h>

@@ -72,18 +72,10 @@ static void join_frowned_words(char *stem)
     }
 }
 
-static bool cut_ending(char *stem, const char *ending)
-{
-    bool has_it = hst_ends_with(stem, ending);
-    if (has_it)
-        stem[strlen(stem) - strlen(ending)] = '\0';
-    return has_it;
-}
-
 static const char *unit_ending(char *stem, const char *unit)
 {
     if (unit && strcmp(unit, "ns") == 0) {
-        (void)(cut_ending(stem, "_ns") || cut_ending(stem, "_seconds"));
+        (void)(hst_cut_suffix(stem, "_ns") || hst_cut_suffix(stem, "_seconds"));
         return "_seconds";
     }
     return unit && strcmp(unit, "bytes") == 0 && !strstr(stem, "bytes") ? "_bytes" : "";
@@ -108,7 +100,7 @@ const char *hst_metric_name(const char *name, enum hst_series_type type, const c
     if (!*stem)
         snprintf(stem, sizeof(stem), "unnamed");
     const char *total = type == HST_COUNTER ? "_total" : "";
-    cut_ending(stem, total);
+    hst_cut_suffix(stem, total);
     const char *ending = unit_ending(stem, unit);
     join_frowned_words(stem);
     const char *metric = hst_arena_printf(arena, "hindstat_%s%s%s", stem, ending, total);

@@ -15,8 +15,7 @@
 #define HST_METRIC_EVENTS "hindstat_pmu_events_total"
 #define HST_METRIC_FRESHNESS "hindstat_last_record_timestamp_seconds"
 
-/* Of a counter or a gauge, and never one of those above. `unit` may be NULL. NULL if out of memory.
- */
+/* Of a counter or a gauge; never one of those above. `unit` may be NULL. NULL if out of memory. */
 const char *hst_metric_name(const char *name, enum hst_series_type type, const char *unit,
                             struct hst_arena *arena);
 /* Fills `names` with a different one for each key. A failure shows in the arena. */

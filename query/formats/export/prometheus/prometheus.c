@@ -66,10 +66,8 @@ static void look_at_series(const struct hst_series *series, void *context)
 static int take_asked_keys(struct metrics *metrics)
 {
     struct hst_task *task = metrics->task;
-    size_t at = 0;
-    for (const char *keys; (keys = hst_option_next(task, "by", &at));)
-        if (hst_add_keys(keys, task) < 0)
-            return hst_fail_in(&task->err, "--by");
+    if (hst_add_keys(task) < 0)
+        return hst_error_code(&task->err);
     hst_array_each (key, &task->grouping.keys) {
         if (strcmp(*key, "period") == 0 || strcmp(*key, "outcome") == 0)
             return hst_fail(&task->err, HST_EINVAL, "--by: %s",

@@ -1,3 +1,4 @@
+/* From the members of a Chrome event to our track, series, id and args. */
 #include "query/formats/import/chrome/reader.h"
 
 #include "store/base/text.h"

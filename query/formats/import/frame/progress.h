@@ -1,5 +1,4 @@
-/* Tells of work that takes long, on standard error: in place on a terminal, else a line at a time.
- */
+/* Tells of long work, on standard error: in place on a terminal, else a line at a time. */
 #pragma once
 
 #include <stdbool.h>

@@ -74,8 +74,7 @@ static void set_bounds(struct hst_tables *tables)
     sqlite3_drop_modules(tables->import->database, NULL);
 }
 
-/* These pragmas are statements, since the file may have tables with the names of their functions.
- */
+/* Pragmas, and not their functions, since the file may have tables with those names. */
 static bool is_plain(struct hst_tables *tables, const char *name)
 {
     enum { HIDDEN_COLUMN = 6, VIRTUAL_GENERATED = 2 };

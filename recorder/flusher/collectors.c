@@ -6,7 +6,7 @@
  * (3) A closed collector gives its descriptors back at once, and stays in the list until its last
  *     period has been taken.
  */
-#include "recorder/sources/pmu/collectors.h"
+#include "recorder/flusher/collectors.h"
 
 #include "recorder/base/last_error.h"
 #include "recorder/live/live.h"

@@ -1,4 +1,4 @@
-#include "query/statistics/buckets.h"
+#include "store/base/buckets.h"
 
 #include "store/base/calendar.h"
 #include "store/base/numbers.h"
@@ -40,4 +40,9 @@ int64_t hst_next_bucket(int64_t start_ns, int64_t length_ns)
             return next_ns;
     }
     return INT64_MAX;
+}
+
+int64_t hst_bucket_end(int64_t time_ns, int64_t length_ns)
+{
+    return hst_next_bucket(hst_time_bucket(time_ns, length_ns), length_ns);
 }
