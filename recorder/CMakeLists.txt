@@ -44,7 +44,7 @@ target_sources(hindstat_recorder PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/call_names.
 # libpfm4 is loaded at run time, and never linked.
 find_path(PFM_HEADERS perfmon/pfmlib.h)
 if(NOT PFM_HEADERS)
-    message(STATUS "Leaving out vendors' names of PMU events: libpfm4's headers were not found")
+    message(NOTICE "Left out vendors' names of PMU events: libpfm4's headers were not found")
 endif()
 
 if(NOT HINDSTAT_INSTALL)

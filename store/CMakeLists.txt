@@ -29,7 +29,7 @@ find_path(CURL_HEADERS curl/curl.h)
 if(CURL_HEADERS)
     target_include_directories(store_reading PRIVATE ${CURL_HEADERS})
 else()
-    message(STATUS "Leaving out push and clickhouse://: libcurl's headers were not found")
+    message(NOTICE "Left out push and clickhouse://: libcurl's headers were not found")
     set_source_files_properties(fleet/http.c PROPERTIES COMPILE_DEFINITIONS HST_WITHOUT_CURL)
 endif()
 

@@ -16,6 +16,8 @@ static int narrow_window(struct hst_task *task, const char *text, struct hst_fil
         (*(to = hst_trim(to + 2)) && hst_parse_time(to, task->now_ns, &until_ns, &task->err)))
         return hst_error_code(&task->err);
     if (since_ns > until_ns)
+        until_ns = hst_time_today(to, task->now_ns, until_ns);
+    if (since_ns > until_ns)
         return hst_fail(&task->err, HST_EINVAL, "%.64s is later than %.64s", from, to);
     side->since_ns = HST_MAX(side->since_ns, since_ns);
     side->until_ns = HST_MIN(side->until_ns, until_ns);

@@ -1,6 +1,6 @@
 # The man pages are made by a program that links the tables of commands and settings.
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
-    message(STATUS "Leaving out the man pages: set CMAKE_CROSSCOMPILING_EMULATOR to make them")
+    message(NOTICE "Left out the man pages: set CMAKE_CROSSCOMPILING_EMULATOR to make them")
     return()
 endif()
 

@@ -1,6 +1,7 @@
 /* The options that many commands share, and what they mean. */
 #include "query/task/output_options.h"
 
+#include "store/base/calendar.h"
 #include "store/base/text.h"
 #include "store/model/trace_event.h"
 
@@ -244,6 +245,9 @@ static int set_window(struct hst_task *task)
     int rc = hst_option_time(task, "since", &filter->since_ns);
     if (rc == 0)
         rc = hst_option_time(task, "until", &filter->until_ns);
+    if (rc == 0 && filter->since_ns > filter->until_ns)
+        filter->until_ns =
+            hst_time_today(hst_option_value(task, "until"), task->now_ns, filter->until_ns);
     if (rc == 0 && filter->since_ns > filter->until_ns)
         rc = hst_fail(&task->err, HST_EINVAL, "--since %s is later than --until %s",
                       hst_option_value(task, "since"), hst_option_value(task, "until"));

@@ -226,6 +226,15 @@ int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_err
                     text);
 }
 
+int64_t hst_time_today(const char *text, int64_t now_ns, int64_t otherwise_ns)
+{
+    char dated[TIME_BYTES + sizeof("today ")];
+    snprintf(dated, sizeof(dated), "today %s", text);
+    struct hst_error ignored;
+    int64_t ns;
+    return hst_parse_time(dated, now_ns, &ns, &ignored) == 0 ? ns : otherwise_ns;
+}
+
 static int fraction_of(int64_t ns)
 {
     return (int)((ns % HST_SECOND + HST_SECOND) % HST_SECOND);

@@ -9,6 +9,11 @@
  * change, it is the first moment at which they read that or later.
  */
 int hst_parse_time(const char *text, int64_t now_ns, int64_t *ns, struct hst_error *err);
+/*
+ * For the end of a window that would else lie before its start: "03:15" is today's, though it has
+ * not passed. Gives `otherwise_ns` for all but a bare time of day.
+ */
+int64_t hst_time_today(const char *text, int64_t now_ns, int64_t otherwise_ns);
 /* The start of the bucket that holds `ns`. Whole days start at local midnight, weeks on Monday. */
 int64_t hst_time_bucket(int64_t ns, int64_t length_ns);
 /* What the local clock reads at `ns`, less `ns`. */

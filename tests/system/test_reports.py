@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import time
 
 from host import EMPTY, FAIL, FULL, OK, TIMEOUT, HostCase
 from support import pick
@@ -147,6 +148,19 @@ class OtherReports(FleetCase):
     def test_sql_stops_an_endless_query_at_the_limit(self):
         endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n"
         self.assertEqual(self.report("sql", endless, "--limit", 2), [{"i": "1"}, {"i": "2"}])
+
+
+class Now(HostCase):
+    def test_a_window_may_end_later_today(self):
+        host = self.recording_host()
+        host.span(host.op("get", None), 1)
+        host.finish()
+        at_noon = f"--tz={12 - time.gmtime().tm_hour:+03}"
+        rows = self.report("latency", at_noon, "--since", "11:00", "--until", "14:00")
+        self.assertEqual(pick(rows, "count"), [("1",)])
+        rows = self.report("diff", at_noon, "--base", "11:00..14:00", "--new", "11:00..")
+        self.assertEqual(pick(rows, "new_calls"), [("1",), ("1",)])
+        self.hindstat("latency", at_noon, "--since", "11:00", "--until", "10:00", status=2)
 
 
 class CommonOptions(FleetCase):

@@ -115,6 +115,17 @@ static void a_clock_time_is_the_latest_that_has_passed(void **state UNUSED)
     assert_int_equal(parsed("01:00+14", "2026-07-01 12:00"), utc("2026-07-01 11:00"));
 }
 
+static void only_a_clock_time_can_be_taken_as_today(void **state UNUSED)
+{
+    use_zone(BERLIN);
+    assert_int_equal(hst_time_today("12:01", utc(NOW), 7), utc("2026-07-01 10:01"));
+    assert_int_equal(hst_time_today("3pm", utc(NOW), 7), utc("2026-07-01 13:00"));
+    const char *const others[] = {"2h",         "30m", "1:30 ago", "yesterday 03:12",
+                                  "2026-03-01", "@5",  "20260301", "now"};
+    for (size_t i = 0; i < HST_LENGTH(others); i++)
+        assert_int_equal(hst_time_today(others[i], utc(NOW), 7), 7);
+}
+
 static void words_and_durations_count_back_from_now(void **state UNUSED)
 {
     use_zone(BERLIN);
@@ -226,6 +237,7 @@ int main(void)
         cmocka_unit_test(an_unclear_time_is_refused_with_its_cause),
         cmocka_unit_test(fractions_keep_every_nanosecond),
         cmocka_unit_test(a_clock_time_is_the_latest_that_has_passed),
+        cmocka_unit_test(only_a_clock_time_can_be_taken_as_today),
         cmocka_unit_test(words_and_durations_count_back_from_now),
         cmocka_unit_test(a_time_that_is_skipped_or_repeated_is_the_first_that_reaches_it),
         cmocka_unit_test(what_is_no_time_is_refused),
