@@ -34,71 +34,112 @@ static void add_value(struct hst_buffer *out, const char *key)
     }
 }
 
-static void add_glob(struct hst_buffer *out, const char *glob)
+static bool is_glob(const struct hst_pattern *choice)
+{
+    return !choice->is_exact && strpbrk(choice->text, "*?");
+}
+
+/* A run may be named by the start of its id. */
+static bool is_start(const char *key, const struct hst_pattern *choice)
+{
+    return !is_glob(choice) && *choice->text && is_key(key, HST_KEY_RUN);
+}
+
+static void add_alternative(struct hst_buffer *expression, const char *key,
+                            const struct hst_pattern *choice)
+{
+    for (const char *at = choice->text; *at; at++) {
+        if (!choice->is_exact && (*at == '*' || *at == '?'))
+            hst_buffer_add_text(expression, *at == '*' ? ".*" : ".");
+        else
+            hst_buffer_printf(expression, "%s%c", strchr("\\|()^$.[]+{}*?", *at) ? "\\" : "", *at);
+    }
+    hst_buffer_add_text(expression, is_start(key, choice) ? ".*" : "");
+}
+
+/* What is stored is UTF-8, and so must an expression be. Other choices match nothing. */
+static void add_expression(struct hst_buffer *out, const char *key,
+                           const struct hst_pattern *choices, size_t count)
 {
     struct hst_buffer expression = {0};
-    hst_buffer_add_text(&expression, "(?s)^");
-    for (; *glob; glob++) {
-        if (*glob == '*' || *glob == '?')
-            hst_buffer_add_text(&expression, *glob == '*' ? ".*" : ".");
-        else
-            hst_buffer_printf(&expression, "%s%c", strchr("\\|()^$.[]+{}", *glob) ? "\\" : "",
-                              *glob);
+    for (const struct hst_pattern *choice = choices; choice < choices + count; choice++) {
+        if (hst_utf8_valid(choice->text)) {
+            hst_buffer_add_text(&expression, expression.size ? "|" : "(?s)^(");
+            add_alternative(&expression, key, choice);
+        }
     }
-    hst_buffer_add_char(&expression, '$');
+    hst_buffer_add_text(&expression, expression.size ? ")$" : "\xff");
+    hst_buffer_add_text(out, expression.size > 1 ? "match(" : "equals(");
+    add_value(out, key);
+    hst_buffer_add_text(out, ", ");
     hst_sql_add_text(out, hst_buffer_text(&expression));
+    hst_buffer_add_char(out, ')');
     out->failed |= expression.failed;
     hst_buffer_free(&expression);
 }
 
-static void add_match(struct hst_buffer *out, const char *key, const char *text, bool is_exact)
+static void add_match(struct hst_buffer *out, const char *key, const struct hst_pattern *choice)
 {
-    /* What is stored is UTF-8, and so must an expression be. */
-    bool is_glob = !is_exact && strpbrk(text, "*?") && hst_utf8_valid(text);
-    bool is_start = !is_glob && *text && is_key(key, HST_KEY_RUN);
-    hst_buffer_add_text(out, is_glob ? "match(" : is_start ? "(1 = position(" : "equals(");
+    if (is_glob(choice) || is_start(key, choice)) {
+        add_expression(out, key, choice, 1);
+        return;
+    }
+    hst_buffer_add_text(out, "equals(");
     add_value(out, key);
     hst_buffer_add_text(out, ", ");
-    (is_glob ? add_glob : hst_sql_add_text)(out, text);
-    hst_buffer_add_text(out, is_start ? "))" : ")");
+    hst_sql_add_text(out, choice->text);
+    hst_buffer_add_char(out, ')');
 }
 
-static bool are_choices(const struct hst_condition *a, const struct hst_condition *b)
+/* A few terms can use the index. Thousands keep a server busy for minutes, so they become one. */
+static void add_any(struct hst_buffer *out, const char *key, const struct hst_pattern *choices,
+                    size_t count)
 {
-    return a == b || (!a->negated && !b->negated && strcmp(a->key, b->key) == 0);
+    enum { TERMS_MAX = 4 };
+    hst_buffer_add_char(out, '(');
+    if (count > TERMS_MAX)
+        add_expression(out, key, choices, count);
+    for (size_t i = 0; count <= TERMS_MAX && i < count; i++) {
+        hst_buffer_add_text(out, i ? " OR " : "");
+        add_match(out, key, &choices[i]);
+    }
+    hst_buffer_add_char(out, ')');
 }
 
-/* The first of several `=` on one key brings the others with it. */
+static bool are_alike(const struct hst_condition *a, const struct hst_condition *b)
+{
+    return a->negated == b->negated && strcmp(a->key, b->key) == 0;
+}
+
+/* The first of several `=`, or `!=`, on one key brings the others with it. */
 static void add_condition(struct hst_buffer *out, const struct hst_filter *filter,
                           const struct hst_condition *condition)
 {
-    const struct hst_condition *end = filter->conditions.items + filter->conditions.count;
     for (const struct hst_condition *other = filter->conditions.items; other < condition; other++)
-        if (are_choices(other, condition))
+        if (are_alike(other, condition))
             return;
+    HST_ARRAY(struct hst_pattern) choices = {0};
+    hst_array_each (other, &filter->conditions)
+        if (are_alike(other, condition))
+            out->failed |= !hst_array_push(&choices, ((struct hst_pattern){.text = other->value}));
     hst_buffer_add_text(out, condition->negated ? " AND NOT (" : " AND (");
     if (!column_of(condition->key)) {
         add_presence(out, condition->key);
         hst_buffer_add_text(out, " AND ");
     }
-    for (const struct hst_condition *choice = condition; choice < end; choice++) {
-        if (are_choices(condition, choice)) {
-            hst_buffer_add_text(out, choice == condition ? "(" : " OR ");
-            add_match(out, choice->key, choice->value, false);
-        }
-    }
-    hst_buffer_add_text(out, "))");
+    add_any(out, condition->key, choices.items, choices.count);
+    hst_buffer_add_char(out, ')');
+    hst_array_free(&choices);
 }
 
 void hst_define_wanted(struct hst_sql *sql, const struct hst_filter *filter, bool leaves_outcome)
 {
     struct hst_buffer text = {0};
     hst_buffer_add_text(&text, "{of_type}");
-    hst_array_each (pattern, &filter->patterns) {
-        hst_buffer_add_text(&text, pattern == filter->patterns.items ? " AND (" : " OR ");
-        add_match(&text, "name", pattern->text, pattern->is_exact);
+    if (filter->patterns.count) {
+        hst_buffer_add_text(&text, " AND ");
+        add_any(&text, "name", filter->patterns.items, filter->patterns.count);
     }
-    hst_buffer_add_text(&text, filter->patterns.count ? ")" : "");
     hst_array_each (condition, &filter->conditions)
         if (!leaves_outcome || !is_key(condition->key, HST_KEY_OUTCOME))
             add_condition(&text, filter, condition);

@@ -57,6 +57,14 @@ def random_questions(seed, count):
     return [random_question(rng) for _ in range(count)]
 
 
+def many_choices(runs):
+    """Questions with more patterns and conditions than go to a server one by one."""
+    nodes = [f"--where=node!=n|{i}" for i in range(4095)] + [f"--where=node!={runs[0]['node']}"]
+    ids = [f"--where=run={id}" for id in (runs[-1]["run"][:6], "\udcff", "x", "y*", "", "z")]
+    return [["failures", "--by", "node", *nodes],
+            ["failures", "--by", "run", ODD_NAME, "kv.*", *(f"idl?{i}*" for i in range(9)), *ids]]
+
+
 def skip_without_libcurl():
     done = subprocess.run([HINDSTAT, "push", "clickhouse://127.0.0.1/x", "-d", "/nonexistent"],
                           capture_output=True, encoding="utf-8", check=False)

@@ -4,7 +4,7 @@ import os
 import unittest
 
 import clickhouse
-from fleets import EACH_REPORT, ODD_NAME, FleetCase, random_questions
+from fleets import EACH_REPORT, ODD_NAME, FleetCase, many_choices, random_questions
 from support import SEED, SOAK, SOURCE
 
 
@@ -28,7 +28,8 @@ class CurrentEngine(FleetCase):
             self.hindstat("push", self.url, "-d", stores, "--retry-for", "0")
         self.server.sql("TRUNCATE TABLE fleet.run_rows")  # So all is sent twice.
         self.hindstat("push", self.url, "-d", stores, "--retry-for", "0")
-        for question in EACH_REPORT + [["latency", ODD_NAME]]:
+        for question in EACH_REPORT + [["latency", ODD_NAME]] + many_choices(
+                self.report("runs", "-d", stores)):
             with self.subTest(question):
                 self.assertTrue(self.assert_same(stores, self.url, question, status=0))
         self.assert_same_review(stores, self.url)

@@ -8,7 +8,7 @@ import tempfile
 import unittest
 
 import clickhouse
-from fleets import (EACH_REPORT, ODD_NAME, FleetCase, Proxy, random_questions,
+from fleets import (EACH_REPORT, ODD_NAME, FleetCase, Proxy, many_choices, random_questions,
                     skip_without_libcurl)
 from support import HINDSTAT, SANITIZER, SEED, SOAK, wait_until
 from tracing import TracerCase
@@ -230,6 +230,17 @@ class OneServer(FleetCase, TracerCase):
         self.assertIn("left out 1 import", said)
         self.assertEqual(sum(int(row["calls"]) for row in self.report(
             "failures", "--by", "period", "-d", self.url)), 30)
+
+    def test_the_longest_name_of_a_database_and_the_most_conditions(self):
+        self.cap(mib=512, seconds=20)
+        stores, name = self.simulate(2), "a-" + "d" * 126
+        self.assertIn("HOST:PORT/DATABASE", self.refusal("push", servers[0].url(name + "d")))
+        self.addCleanup(servers[0].sql, f"DROP DATABASE IF EXISTS `{name}`")
+        self.hindstat("push", servers[0].url(name), "-d", stores)
+        keys = [f"--where=k{i}!=x" for i in range(33)]
+        self.assertIn("limit of 32", self.refusal("failures", *keys, "-d", servers[0].url(name)))
+        for question in many_choices(self.report("runs", "-d", stores)) + [["failures", *keys[1:]]]:
+            self.assertTrue(self.assert_same(stores, servers[0].url(name), question, status=0))
 
     def test_a_cluster_that_cannot_hold_the_tables_is_refused(self):
         push = ("push", self.url, "-d", self.simulate(1), "--retry-for", "0", "--cluster")
