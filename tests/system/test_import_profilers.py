@@ -178,6 +178,7 @@ class Nsys(ProfilerCase):
              ("unfinished", "never popped", None, None, None, None, "worker", None)])
 
     def test_markers_with_endless_names_do_not_cost_the_import(self):
+        self.cap(mib=512, seconds=20)
         rows = [{"start": i, "end": i + 1, "text": f"{i:016000}"} for i in range(1100)]
         self.assertIn("(other markers)", self.load({"NVTX_EVENTS": rows}))
         self.assertEqual(self.value("SELECT sum(count) FROM ops"), len(rows))

@@ -208,7 +208,7 @@ class Simulators(TracerCase):
         self.assert_refused(host.add_track(process, "t", None, 0), "100000", refusal=0)
         host.track_span(track, "s", 1, 2, NO_TASK)
         host.must(host.tracer_close(self.tracer))
-        self.assertEqual(self.events("thread"), [("t99998",)])
+        self.assertEqual(self.events("track"), [("t99998",)])
 
     def test_the_largest_count_attributes_and_time(self):
         host, year = self.simulator, 31_557_600 * 10**9

@@ -102,7 +102,7 @@ class Traces(LimitCase):
         tracer, track = self.open_tracer(host)
         self.assertEqual(host.chain(tracer, track, 0, 4_000_001), 4_000_001)
         host.must(host.tracer_close(tracer))
-        self.assert_refused("limit of 4 million rows", "spans")
-        self.hindstat("spans", "--since", moment(10), "-o", "spans.csv")
+        self.assert_refused("limit of 4 million rows", "spans", "--sort=name")
+        self.hindstat("spans", "--sort=name", "--since", moment(10), "-o", "spans.csv")
         with open(self.folder / "spans.csv") as rows:
             self.assertEqual(sum(1 for _ in rows), 1 + 4_000_000)

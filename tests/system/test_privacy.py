@@ -51,7 +51,7 @@ class Recording(PrivacyCase):
         self.hindstat("run", *watching, "--", "sh", "-c", f"ls {CANARY}; true", CANARY)
         self.hindstat("run", "--", COMMAND_LINE, status=127)
         target = self.start(COMMAND_LINE, "-", CANARY, executable=shutil.which("cat"))
-        self.hindstat("attach", "--pid", target.pid, *watching, "--for", "50ms")
+        self.hindstat("attach", target.pid, *watching, "--for", "50ms")
         self.assert_not_stored(["sh", "serve", "cat"])
 
 

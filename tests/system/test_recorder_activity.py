@@ -58,6 +58,7 @@ class Records(ActivityCase):
         self.assertEqual(self.losses(), {})
 
     def test_fields_become_json_whatever_they_hold_and_whatever_their_size(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         host.call(*record(COMM, "a"), "s:least", -2**63, "s:most", 2**63 - 1, "u:all", 2**64 - 1,
                   "r:tenth", 0.1, "r:sum", 0.1 + 0.2, "r:nan", "nan", "t:absent", None,
@@ -91,6 +92,7 @@ class Records(ActivityCase):
         self.assertEqual((self.traced(), self.losses()), (0, {}))
 
     def test_what_makes_no_sense_or_was_dropped_is_counted_even_with_all_families_off(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host(HINDSTAT_FAMILIES="*=off,x=on")
         faulty = [record(0, "x"), record(API | KERNEL, "x"), record(32, "x"),
                   record(API, "x", size=8), record(API, "x", 10, 9), record(API, "x", -T0, -T0),
@@ -103,6 +105,7 @@ class Records(ActivityCase):
         self.assertEqual(self.losses(), {"activity_invalid": 7, "activity_dropped": 2**40})
 
     def test_names_are_mended_and_not_refused(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         for name in "k" * 5123, "k" * 5122 + "x", "l" * 20000, "l" * 16385, "bad\udcff", "", None:
             host.call(*record(KERNEL, name))
@@ -112,6 +115,7 @@ class Records(ActivityCase):
                           "(unnamed)": 2})
 
     def test_past_the_limit_of_names_a_kind_overflows_alone_and_the_trace_keeps_the_name(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host(HINDSTAT_ACTIVITY_FILTER="-noise*")
         host.call("repeat", NAMES_MAX + 50, *record(MARKER, "noise#"))
         host.call("repeat", NAMES_MAX + 2, *record(MARKER, "step#", flags=MAY_WAIT))

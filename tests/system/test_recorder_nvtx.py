@@ -65,12 +65,13 @@ class Nvtx(ActivityCase):
         self.assertEqual(self.calls(), {("marker", "whole"): 1})
         self.assertIn(self.losses()["activity_dropped"], range(20000 - 16384, 4000))
 
-    def test_256_ranges_are_pushed_and_64_mib_of_strings_registered(self):
+    def test_256_ranges_are_pushed_and_2048_categories_and_64_mib_of_strings_registered(self):
         self.cap(mib=512, seconds=20)
         self.record("too_deep", "too_many_strings")
         self.assertEqual(self.calls(), {("marker", "deep"): 256})
-        self.assertEqual(self.events("name", "type = 'instant'"),
-                         [(f"{4000:016383}",), ("(unnamed)",)])
+        self.assertEqual(self.events("name, category", "type = 'instant'"),
+                         [("last named", "named"), ("numbered", None), (f"{4000:016383}", None),
+                          ("(unnamed)", None)])
         self.assertEqual(self.losses(), {"activity_invalid": 3})
 
     def test_a_death_shows_the_ranges_that_were_open(self):

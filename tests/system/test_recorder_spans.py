@@ -43,6 +43,7 @@ class Nesting(SpanCase):
             ("inner", "1", "timeout", "")])
 
     def test_spans_deeper_than_the_stack_are_still_counted_and_traced(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         host.repeat(300, "begin", "#", host.op("level"))
         for place in reversed(range(300)):
@@ -102,6 +103,7 @@ class AcrossThreads(SpanCase):
                          [("100", "fail"), ("101", "ok"), ("102", "ok")])
 
     def test_more_async_spans_than_can_be_seen_open_are_all_counted(self):
+        self.cap(mib=512, seconds=20)
         host = self.recording_host()
         host.repeat(5000, "async_begin", "#", host.op("request"), "#")
         self.assertEqual(len(self.report("stuck")), 4096)

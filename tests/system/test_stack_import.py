@@ -31,6 +31,7 @@ class Folded(ProfileCase):
                          [("write_[k]", "[kernel]"), ("run_[j]", "[jit]")])
 
     def test_the_deepest_stack_comes_back(self):
+        self.cap(mib=512, seconds=20)
         text = ";".join(f"frame{i}" for i in range(16384)) + " 9223372036854775807\n"
         self.bring(text)
         self.assertEqual(self.folded(), text)

@@ -73,6 +73,7 @@ class Events(TracerCase):
         self.assertEqual((self.calls("s"), self.total("hindstat.late_events")), (2, 1))
 
     def test_a_bad_call_is_refused_with_its_cause_and_counted(self):
+        self.cap(mib=512, seconds=20)
         host = self.host()
         tracer, track = self.open_tracer(host)
         self.assertEqual(host.track_end(track, 5), ESTATE)
@@ -102,6 +103,7 @@ class Events(TracerCase):
         self.assertCountEqual(self.column("SELECT name FROM series_names WHERE name LIKE 'x%'"), [])
 
     def test_spans_nest_255_deep(self):
+        self.cap(mib=512, seconds=20)
         host = self.host()
         tracer, track = self.open_tracer(host)
         self.assertGreater(host.repeat(255, "track_begin", track, "s", "#", NO_TASK), 0)
@@ -111,6 +113,7 @@ class Events(TracerCase):
         self.assertEqual(self.events("depth"), [(depth,) for depth in range(255)])
 
     def test_the_error_of_an_open_outlasts_the_calls_on_its_null(self):
+        self.cap(mib=512, seconds=20)
         host = self.host(HINDSTAT_DB=str(self.folder / "missing" / "x.db"))
         for frequency, cause in ((0, "ticks a second"), (10**12 + 1, "10^12"), (GHZ, "missing")):
             self.assertEqual(host.tracer("sim", frequency, 0, 0), 0)
@@ -130,6 +133,7 @@ class Events(TracerCase):
 
     @unittest.skipIf(SANITIZER, "a sanitizer holds on to freed memory")
     def test_memory_does_not_grow_with_the_trace(self):
+        self.cap(mib=512, seconds=20)
         host = self.host()
         tracer, track = self.open_tracer(host)
 
