@@ -34,7 +34,8 @@ static uint16_t *narrow_counts(struct hst_view *view, const struct hst_bank *ban
                        HST_OCTAVE_BUCKETS * sizeof(uint16_t));
 }
 
-static uint64_t *carried_counts(struct hst_view *view, const struct hst_bank *bank, uint32_t octave)
+static inline uint64_t *carried_counts(struct hst_view *view, const struct hst_bank *bank,
+                                       uint32_t octave)
 {
     const uint32_t *pages =
         hst_view_at(view, HST_ACQUIRE(bank->carries), HST_OCTAVES * sizeof(*pages));
@@ -43,7 +44,13 @@ static uint64_t *carried_counts(struct hst_view *view, const struct hst_bank *ba
                  : NULL;
 }
 
-/* They are scattered, and in no cache of this core. */
+/* Banks and their buckets are scattered, and in no cache of this core. */
+static void prefetch_bank(const struct hst_bank *bank)
+{
+    for (size_t at = 0; at < sizeof(*bank); at += HST_ALIGNMENT)
+        __builtin_prefetch((const char *)bank + at);
+}
+
 static void prefetch_buckets(const struct hst_view *view, const struct hst_bank *bank)
 {
     for (uint32_t octave = 0; octave < HST_OCTAVES; octave++) {
@@ -234,6 +241,7 @@ static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_
                     int64_t end_ns, struct hst_op_row *row)
 {
     struct hst_bank_reader *reader = harvest->bank_reader;
+    prefetch_bank(bank);
     int64_t stamp = HST_GET(bank->stamp);
     bool is_taken = harvest->owner != HST_OWNER_SELF && (stamp == 0 || stamp > harvest->period);
     int rc = harvest->owner == HST_OWNER_SELF ? stamp_bank(harvest, bank, is_last, &is_taken) : 0;
@@ -341,11 +349,12 @@ bool hst_harvest_op_has_more(struct hst_harvest *harvest, uint32_t index)
 /* The mark is the writer's: it may be there for a moment, to find that the bank is not active. */
 static void zero_bank(struct hst_view *view, struct hst_bank *bank)
 {
+    prefetch_buckets(view, bank);
     for (uint32_t octave = 0; octave < HST_OCTAVES; octave++) {
         uint16_t *narrow = narrow_counts(view, bank, octave);
         uint64_t *carried = narrow ? carried_counts(view, bank, octave) : NULL;
-        if (narrow)
-            memset(narrow, 0, HST_OCTAVE_BUCKETS * sizeof(*narrow));
+        if (narrow) /* GCC makes a memset of this size a string instruction, which starts slowly. */
+            explicit_bzero(narrow, HST_OCTAVE_BUCKETS * sizeof(*narrow));
         if (carried)
             memset(carried, 0, HST_OCTAVE_BUCKETS * sizeof(*carried));
     }
@@ -356,7 +365,10 @@ static void zero_bank(struct hst_view *view, struct hst_bank *bank)
 
 void hst_harvest_zero_banks(struct hst_harvest *harvest)
 {
-    hst_array_each (bank, &harvest->stamped)
-        zero_bank(&harvest->view, *bank);
+    struct hst_bank **banks = harvest->stamped.items;
+    for (size_t i = 0, count = harvest->stamped.count; i < count; i++) {
+        prefetch_bank(banks[HST_MIN(i + 1, count - 1)]);
+        zero_bank(&harvest->view, banks[i]);
+    }
     harvest->stamped.count = 0;
 }

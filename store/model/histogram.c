@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { STEP = 32 }; /* A histogram has memory for whole steps of buckets. */
+
 static uint32_t shift_of(uint32_t bucket)
 {
     uint32_t octave = bucket >> HST_OCTAVE_BITS;
@@ -30,7 +32,6 @@ int64_t hst_bucket_highest(uint32_t bucket)
 /* Makes room for the values from `min` to `max`, and takes them as extremes. */
 static int cover(struct hst_histogram *histogram, int64_t min, int64_t max)
 {
-    enum { STEP = 32 };
     uint32_t first = hst_bucket_of((uint64_t)min) / STEP * STEP;
     uint32_t end = hst_bucket_of((uint64_t)max) / STEP * STEP + STEP;
     if (!histogram->buckets || first < histogram->first || end > histogram->end) {
@@ -71,22 +72,40 @@ int hst_histogram_add(struct hst_histogram *histogram, int64_t value, uint64_t c
     return rc;
 }
 
+/* False, with nothing changed, if a bucket might wrap. Compilers vectorize these loops. */
+static bool add_step(struct hst_histogram *histogram, uint32_t first,
+                     const uint64_t *restrict counts)
+{
+    uint64_t bits = 0;
+    uint64_t added = 0;
+    for (int i = 0; i < STEP; i++) {
+        bits |= counts[i];
+        added += counts[i];
+    }
+    if (bits > UINT32_MAX || histogram->count > INT64_MAX)
+        return false;
+    uint64_t *cells = &histogram->buckets[first - histogram->first];
+    for (int i = 0; i < STEP; i++)
+        cells[i] += counts[i];
+    histogram->count += added;
+    return true;
+}
+
 int hst_histogram_add_buckets(struct hst_histogram *histogram, const uint64_t *counts, int64_t min,
                               int64_t max)
 {
     int rc = cover(histogram, min, max);
-    if (rc < 0)
-        return rc;
-    uint32_t first = hst_bucket_of((uint64_t)min);
-    uint32_t last = hst_bucket_of((uint64_t)max);
-    uint64_t *cell = &histogram->buckets[first - histogram->first];
-    hst_int128 added = 0;
-    for (uint32_t bucket = first; bucket <= last; bucket++, cell++) {
-        *cell = hst_add_unsigned(*cell, counts[bucket]);
-        added += counts[bucket];
+    uint32_t end = hst_bucket_of((uint64_t)max) + 1;
+    for (uint32_t bucket = hst_bucket_of((uint64_t)min); rc == 0 && bucket < end;) {
+        if (bucket % STEP == 0 && end - bucket >= STEP &&
+            add_step(histogram, bucket, counts + bucket)) {
+            bucket += STEP;
+        } else {
+            add_to_bucket(histogram, bucket, counts[bucket]);
+            bucket++;
+        }
     }
-    histogram->count += added;
-    return 0;
+    return rc;
 }
 
 /*
@@ -167,6 +186,14 @@ void hst_histogram_encode(const struct hst_histogram *histogram, struct hst_buff
     uint64_t empty = 0;
     for (uint32_t bucket = first; bucket <= last; bucket++) {
         uint64_t count = histogram->buckets[bucket - histogram->first];
+        if (count < 64 && empty < 64) { /* No branch on which are empty: that is random. */
+            *at = (uint8_t)(2 * empty - 1);
+            at += (count != 0) & (empty != 0);
+            *at = (uint8_t)(2 * count);
+            at += count != 0;
+            empty = (empty + 1) * !count;
+            continue;
+        }
         if (count && empty)
             at = hst_put_varint(at, 2 * empty - 1);
         if (count)

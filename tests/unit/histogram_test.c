@@ -94,6 +94,36 @@ static void p0_is_the_min_and_p100_the_max_even_of_one_value(void **state UNUSED
     hst_histogram_free(&histogram);
 }
 
+/* Short counts and gaps, and whole steps of small counts, each have a quicker way. */
+static void counts_and_gaps_of_any_size_are_added_and_come_back(void **state UNUSED)
+{
+    static const uint64_t sizes[] = {
+        1, 63, 64, 65, UINT32_MAX, UINT64_C(1) << 32, UINT64_C(1) << 55};
+    static uint64_t counts[HST_BUCKETS];
+    uint32_t last = 3;
+    uint64_t total = counts[last] = 1;
+    for (uint32_t gap = 0; gap < 70; gap++) {
+        last += gap + 1;
+        total += counts[last] = sizes[gap % HST_LENGTH(sizes)];
+    }
+    struct hst_histogram added = {0};
+    struct hst_histogram read = {0};
+    struct hst_buffer blob = {0};
+    for (uint64_t times = 1; times <= 2; times++) {
+        assert_int_equal(hst_histogram_add_buckets(&added, counts, 3, hst_bucket_lowest(last)), 0);
+        hst_buffer_clear(&blob);
+        hst_histogram_clear(&read);
+        hst_histogram_encode(&added, &blob);
+        assert_int_equal(hst_histogram_merge_blob(&read, blob.data, blob.size), 0);
+        assert_true(added.count == times * total);
+        for (uint32_t bucket = 3; bucket <= last; bucket++)
+            assert_int_equal(read.buckets[bucket - read.first], times * counts[bucket]);
+    }
+    hst_histogram_free(&added);
+    hst_histogram_free(&read);
+    hst_buffer_free(&blob);
+}
+
 static void a_cleared_histogram_keeps_nothing(void **state UNUSED)
 {
     struct hst_histogram histogram = {0};
@@ -115,6 +145,7 @@ int main(void)
         cmocka_unit_test(the_blob_is_as_documented),
         cmocka_unit_test(a_damaged_blob_is_refused),
         cmocka_unit_test(p0_is_the_min_and_p100_the_max_even_of_one_value),
+        cmocka_unit_test(counts_and_gaps_of_any_size_are_added_and_come_back),
         cmocka_unit_test(a_cleared_histogram_keeps_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,7 @@
  */
 #include "basics.h"
 
+#include "recorder/live/clock.h"
 #include "recorder/live/harvest.h"
 #include "recorder/live/ops.h"
 
@@ -100,7 +101,7 @@ static void record(int64_t ns, bool is_careful)
 
 static void make_calls(bool is_careful)
 {
-    static const int64_t durations[] = {500, 9000, 700, 800, 600, 3, 0, 9000, INT64_C(1) << 40};
+    static const int64_t durations[] = {500, 9000, 700, 800, 600, 3, 0, 9000};
     for (size_t i = 0; i < HST_LENGTH(durations); i++)
         record(durations[i], is_careful);
     MAKE(hst_op_count(timed, HST_OK), .calls = 1);
@@ -149,6 +150,7 @@ static void record_every_kind_of_call(void)
     make_calls(false); /* First uses take thousands of instructions, and count nothing. */
     hst_live_flip_banks();
     make_calls(true);
+    record(INT64_C(1) << 40, true); /* Not in each period: its buckets take long to step through. */
     for (int i = 0; i < HST_BUCKET_FULL - 1; i++)
         record(100, false);
     for (int i = 0; i < 3; i++) /* The bucket fills, and a call of another length carries it. */
@@ -176,6 +178,7 @@ static void live_as_child(void (*work)(void))
     struct hst_error err;
     if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
         _exit(77);
+    hst_clock_calibrate(); /* Without the CPU's counter, no span takes the quick way. */
     if (hst_segment_create(".", &facts, &segment, &err) < 0 || !hst_live_lock())
         _exit(1);
     hst_live_switch(segment, &config);

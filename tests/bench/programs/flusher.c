@@ -2,6 +2,8 @@
  * usage: flusher_bench SECONDS THREADS
  *
  * Ten times a second, each thread adds to 2,000 counters and makes 10 calls of each of 400 ops.
+ * Meanwhile the main thread only wakes as often, as the flusher must, and prints the percentage of
+ * a core that this took.
  */
 #include "tests/bench/workload.h"
 
@@ -42,6 +44,10 @@ int main(int argc, char **argv)
     pthread_t threads[THREADS_MAX];
     for (long i = 0; i < count; i++)
         must(pthread_create(&threads[i], NULL, work, (void *)i));
+    int64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (long turn = 0; turn < 10 * seconds; turn++)
+        nanosleep(&(struct timespec){.tv_nsec = 99000000}, NULL);
+    printf("%f\n", (double)(read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / 1e7 / (double)seconds);
     for (long i = 0; i < count; i++)
         must(pthread_join(threads[i], NULL));
     must(hst_stop());
