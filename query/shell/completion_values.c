@@ -5,6 +5,7 @@
 #include "query/stores/store_paths.h"
 #include "store/base/text.h"
 #include "store/model/policy.h"
+#include "store/model/trace_event.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -115,7 +116,13 @@ static void offer_of_runs(struct hst_completion *completion, int key)
 static void offer_values_of_key(struct hst_completion *completion, const char *name)
 {
     int key = hst_word_index(hst_builtin_keys, name);
-    if (key == HST_KEY_LABEL)
+    const struct hst_command *command = completion->task.command;
+    bool is_own = command->keys && hst_word_index(command->keys, name) >= 0;
+    if (is_own && strcmp(name, "state") == 0)
+        hst_offer_all(completion, hst_run_state_names, "");
+    else if (is_own && key == HST_KEY_TYPE)
+        hst_offer_all(completion, hst_event_type_names, "");
+    else if (key == HST_KEY_LABEL)
         hst_offer_label_values(completion, name);
     else if (key <= HST_KEY_RUN)
         offer_of_runs(completion, key);

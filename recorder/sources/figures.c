@@ -22,7 +22,7 @@ static const struct {
     [HST_CGROUP_THROTTLED_NS] = {"cgroup.throttled_ns", NULL, "ns", "time that the cgroup waited for CPU quota"},
     [HST_FLUSHER_CPU_NS] = {"hindstat.flusher_cpu_ns", NULL, "ns", "CPU time of the flusher, with the hooks"},
     [HST_COMMITS] = {"hindstat.commits", NULL, NULL, "transactions committed"},
-    [HST_COMMIT_NS] = {"hindstat.commit_ns", NULL, "ns", "time spent on them, with the wait for the lock"},
+    [HST_COMMIT_NS] = {"hindstat.commit_ns", NULL, "ns", "time spent on commits, with the wait for the lock"},
     [HST_RSS_BYTES] = {"process.rss_bytes", NULL, "bytes", "resident memory"},
     [HST_PEAK_RSS_BYTES] = {"process.peak_rss_bytes", NULL, "bytes", "the most resident memory so far"},
     [HST_THREADS] = {"process.threads", NULL, NULL, "threads"},

@@ -10,6 +10,12 @@ from host import OK, HostCase
 
 
 class Help(HostCase):
+    def test_it_is_wrapped_to_the_terminal_and_loses_no_word(self):
+        for command in ("diff", "shell", "export"):
+            narrow = self.hindstat("help", command, env={"COLUMNS": "70"}).stdout
+            self.assertEqual(narrow.split(), self.hindstat("help", command).stdout.split())
+            self.assertLessEqual(max(map(len, narrow.split("Examples:")[0].splitlines())), 70)
+
     def test_every_command_has_examples_that_use_only_its_options(self):
         commands = re.findall(r"^  (\w+) ", self.hindstat("--help").stdout, re.M)
         self.assertLessEqual({"latency", "failures", "deltas", "gauges", "slowest", "runs",

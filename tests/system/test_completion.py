@@ -26,6 +26,8 @@ class Candidates(StoreCase):
                 ("latency --where family=k", {"family=kv"}),
                 ("latency --by p", {"pid", "period", "peer"}),
                 ("spans --where tr", {"track="}),
+                ("spans --where type=in", {"type=instant"}),
+                ("runs --where state=d", {"state=died"}),
                 ("diff --base node=beta,release=", {"node=beta,release=2.4.1"}),
                 ("failures --by node --sort -n", {"-name", "-node"}),
                 ("export --format fl", {"flamegraph"}),
