@@ -115,7 +115,7 @@ static void counts_and_gaps_of_any_size_are_added_and_come_back(void **state UNU
         hst_histogram_clear(&read);
         hst_histogram_encode(&added, &blob);
         assert_int_equal(hst_histogram_merge_blob(&read, blob.data, blob.size), 0);
-        assert_true(added.count == times * total);
+        assert_true(added.count == (hst_int128)times * total);
         for (uint32_t bucket = 3; bucket <= last; bucket++)
             assert_int_equal(read.buckets[bucket - read.first], times * counts[bucket]);
     }
