@@ -50,6 +50,10 @@ if(HINDSTAT_TESTS)
     add_subdirectory(tests)
 endif()
 
+if(stands_alone)
+    # After a `sudo cmake --install` the list is root's, and a later install could not rewrite it.
+    install(CODE "file(REMOVE [[${PROJECT_BINARY_DIR}/install_manifest.txt]])")
+endif()
 if(stands_alone AND HINDSTAT_TOOLS)
     include(packages.cmake)
 endif()
