@@ -170,7 +170,7 @@ class Nsys(ProfilerCase):
             row(0, None, 33, text="rings", domainId=1, category=2),
             row(0, None, 39, text="worker")]})
         self.assertEqual(
-            self.found("type, name, labels ->> 'domain', duration_ns, id, category, thread, args"),
+            self.found("type, name, labels ->> 'domain', duration_ns, id, category, track, args"),
             [("span", "aten::mul", None, 8, None, None, "worker",
               '{"details":"seq = 7, op_id = 812"}'),
              ("span", "registered", "NCCL", 28, 77, "rings", "worker", '{"color":"#00ff80"}'),

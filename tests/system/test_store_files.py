@@ -223,8 +223,8 @@ class SqliteTraps(StoreCase):
                 host.finish()
             self.recover()
             self.assert_exact()
-            self.assertEqual(self.sql("SELECT * FROM pragma_journal_mode, pragma_page_size"),
-                             [("wal", 16384)])
+            self.assertEqual(self.sql("SELECT * FROM pragma_journal_mode, pragma_page_size,"
+                                      " pragma_auto_vacuum"), [("wal", 16384, 2)])
 
     def test_the_wal_stays_small_though_each_fork_closes_the_connection(self):
         self.use_store_in_memory()
@@ -247,7 +247,8 @@ class SqliteTraps(StoreCase):
     def test_a_host_that_opens_and_closes_the_store_itself_loses_no_commit(self):
         host = self.host().do("start", "work 10", "flush", "open-store")
         self.change("SELECT * FROM runs")  # Believing itself alone, it deletes the WAL.
-        self.assertFalse(self.side("-wal").exists())
+        if sqlite3.sqlite_version_info < (3, 51):  # Later ones may notice that they are not.
+            self.assertFalse(self.side("-wal").exists())
         host.do("work 10", "flush").kill()
         self.recover()
         self.assert_exact()
