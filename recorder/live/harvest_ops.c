@@ -44,13 +44,7 @@ static inline uint64_t *carried_counts(struct hst_view *view, const struct hst_b
                  : NULL;
 }
 
-/* Banks and their buckets are scattered, and in no cache of this core. */
-static void prefetch_bank(const struct hst_bank *bank)
-{
-    for (size_t at = 0; at < sizeof(*bank); at += HST_ALIGNMENT)
-        __builtin_prefetch((const char *)bank + at);
-}
-
+/* They are scattered, and in no cache of this core. */
 static void prefetch_buckets(const struct hst_view *view, const struct hst_bank *bank)
 {
     for (uint32_t octave = 0; octave < HST_OCTAVES; octave++) {
@@ -241,7 +235,7 @@ static int add_bank(struct hst_harvest *harvest, struct hst_bank *bank, bool is_
                     int64_t end_ns, struct hst_op_row *row)
 {
     struct hst_bank_reader *reader = harvest->bank_reader;
-    prefetch_bank(bank);
+    hst_bank_prefetch(bank);
     int64_t stamp = HST_GET(bank->stamp);
     bool is_taken = harvest->owner != HST_OWNER_SELF && (stamp == 0 || stamp > harvest->period);
     int rc = harvest->owner == HST_OWNER_SELF ? stamp_bank(harvest, bank, is_last, &is_taken) : 0;
@@ -367,7 +361,7 @@ void hst_harvest_zero_banks(struct hst_harvest *harvest)
 {
     struct hst_bank **banks = harvest->stamped.items;
     for (size_t i = 0, count = harvest->stamped.count; i < count; i++) {
-        prefetch_bank(banks[HST_MIN(i + 1, count - 1)]);
+        hst_bank_prefetch(banks[HST_MIN(i + 1, count - 1)]);
         zero_bank(&harvest->view, banks[i]);
     }
     harvest->stamped.count = 0;

@@ -139,6 +139,13 @@ struct hst_bank {
     } slowest[HST_SLOWEST_KEPT]; /* In no order. */
 };
 
+/* Each period a bank passes between a writer's cache and the flusher's. So its misses overlap. */
+static inline void hst_bank_prefetch(const struct hst_bank *bank)
+{
+    for (size_t at = 0; at < sizeof(*bank); at += HST_ALIGNMENT)
+        __builtin_prefetch((const char *)bank + at);
+}
+
 struct hst_op_banks {
     struct hst_bank banks[2];
 };

@@ -141,6 +141,7 @@ bool hst_op_file(const struct hst_call *given)
     struct hst_op_banks *banks = open_banks(call.op, hst_known_outcome(call.outcome));
     if (!banks)
         return false;
+    hst_bank_prefetch(&banks->banks[HST_GET(hst_live.active_bank) != 0]);
     const struct hst_thread *thread = hst_self;
     if (call.duration > INT64_MAX) {
         call.duration = INT64_MAX;

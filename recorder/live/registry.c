@@ -266,7 +266,8 @@ static void close_period_of(enum hst_series_type type, struct hst_entry *entry, 
 {
     (void)unused;
     tables[type].released = 0;
-    HST_SET(entry->calls_in_period, 0);
+    if (HST_GET(entry->calls_in_period)) /* A needless store would take it from writers' caches. */
+        HST_SET(entry->calls_in_period, 0);
     if (entry->handles || entry->is_retiring || !entry->record)
         return;
     /* From here on, getting the same name makes a new series. */
