@@ -75,9 +75,10 @@ static const char *label_of(const struct hst_run *run, const char *key, struct h
 static bool is_absent_peer(const struct hst_moment *moment, const struct gathering *gathering)
 {
     const struct hst_run *run = &moment->snapshot.run;
-    for (const struct wait *wait = gathering->first; wait < gathering->end; wait++)
-        if (wait->moment == moment)
-            return false;
+    struct wait own = {gathering->first->name, gathering->first->id, .moment = moment};
+    if (bsearch(&own, gathering->first, (size_t)(gathering->end - gathering->first), sizeof(own),
+                compare_waits))
+        return false;
     hst_array_each (series, &moment->snapshot.series)
         if (series->type == HST_OP && strcmp(series->name, gathering->first->name) == 0)
             return true;

@@ -28,7 +28,8 @@ int hst_scan_split(struct hst_task *task, const struct hst_split *split, struct 
                                        .grouping = &grouping,
                                        .with_histograms = split->with_histograms,
                                        .with_every_outcome = true,
-                                       .only_existence = split->only_existence};
+                                       .only_existence = split->only_existence,
+                                       .runs = split->runs};
     int rc =
         kept ? hst_scan(&task->catalog, &request, out, &task->err) : hst_fail_memory(&task->err);
     if (rc == 0 && out->cells.count)

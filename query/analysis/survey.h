@@ -15,6 +15,7 @@ struct hst_split {
     const char *also;              /* One more key after those, or NULL. */
     int64_t every_ns;
     bool with_histograms, only_existence;
+    struct hst_run_list runs; /* As in a scan's request. */
 };
 
 struct hst_survey {

@@ -21,10 +21,10 @@ static const struct hst_column columns[] = {
     {0},
 };
 
-static bool has_moment(const hst_moments *moments, const struct hst_run *run)
+static bool is_among(const struct hst_moment *moments, size_t count, const struct hst_run *run)
 {
-    hst_array_each (moment, moments)
-        if (strcmp(moment->snapshot.run.id, run->id) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(moments[i].snapshot.run.id, run->id) == 0)
             return true;
     return false;
 }
@@ -59,7 +59,8 @@ static int gather(struct hst_task *task, hst_moments *moments)
     if (window.since_ns == INT64_MIN)
         window.since_ns = start_of_present(task, moments);
     hst_array_each (stored, &task->catalog.runs)
-        if (rc == 0 && hst_run_in_reach(*stored, &window) && !has_moment(moments, &(*stored)->run))
+        if (rc == 0 && hst_run_in_reach(*stored, &window) &&
+            !is_among(moments->items, live, &(*stored)->run))
             rc = hst_add_stored_moment(task, *stored, window.until_ns, moments);
     if (rc == 0 && moments->count)
         hst_note(task, "looked at %zu live process%s, and the last stored period of %zu run%s",

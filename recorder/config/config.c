@@ -86,11 +86,13 @@ static int refuse_misspelt_variables(struct hst_error *err)
         char name[64];
         snprintf(name, sizeof(name), "%.*s", (int)strcspn(*entry, "="), *entry);
         struct hst_nearest nearest = {.typed = name};
+        bool is_known = false;
         for (size_t i = 0; i < HST_LENGTH(known); i++)
+            is_known |= strcmp(name, known[i]) == 0;
+        for (size_t i = 0; !is_known && i < HST_LENGTH(known); i++)
             hst_nearest_offer(&nearest, known[i]);
         size_t allowed = strlen(name) > strlen("HINDSTAT_") + 6 ? 2 : 1;
-        if (nearest.best && nearest.distance <= allowed && strcmp(name, nearest.best) != 0 &&
-            variable(name))
+        if (nearest.best && nearest.distance <= allowed && variable(name))
             return hst_fail_unknown(err, "variable", &nearest);
     }
     return 0;

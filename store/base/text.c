@@ -216,12 +216,12 @@ int hst_fail_unknown(struct hst_error *err, const char *what, const struct hst_n
 
 int hst_choose(const char *const *words, const char *word, const char *what, struct hst_error *err)
 {
-    struct hst_nearest nearest = {.typed = word};
-    for (int i = 0; words[i]; i++) {
+    for (int i = 0; words[i]; i++)
         if (strcasecmp(words[i], word) == 0)
             return i;
+    struct hst_nearest nearest = {.typed = word};
+    for (int i = 0; words[i]; i++)
         hst_nearest_offer(&nearest, words[i]);
-    }
     hst_fail_unknown(err, what, &nearest);
     for (int i = 0; words[i]; i++) {
         size_t used = strlen(err->message);

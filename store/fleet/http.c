@@ -25,22 +25,28 @@ int hst_http_post(struct hst_http *http, const struct hst_http_request *request,
 #else
 
 #include "store/base/bytes.h"
+#include "store/base/library.h"
 #include "store/base/numbers.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { CONNECT_SECONDS = 10, SILENCE_SECONDS = 600 };
 
-#define EACH_FUNCTION(DO)                                                                          \
-    DO(easy_init)                                                                                  \
-    DO(easy_setopt) DO(easy_perform) DO(easy_getinfo) DO(easy_cleanup) DO(easy_strerror)
-#define DECLARE(name) __typeof__(curl_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+/* clang-format off */
+#define EACH_SYMBOL(DO)                                                                            \
+    DO(curl_easy_init) DO(curl_easy_setopt) DO(curl_easy_perform) DO(curl_easy_getinfo)            \
+    DO(curl_easy_cleanup) DO(curl_easy_strerror)
+/* clang-format on */
+/* These are also macros, which would not take a pointer. */
+#undef curl_easy_setopt
+#undef curl_easy_getinfo
 
 struct hst_http {
-    EACH_FUNCTION(DECLARE)
+    struct {
+        EACH_SYMBOL(HST_POINTER_TO)
+    } library;
     CURL *handle;
     const struct hst_address *address;
     struct hst_buffer url;
@@ -53,13 +59,8 @@ struct hst_http {
 
 static int load_library(struct hst_http *http, struct hst_error *err)
 {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
-    bool is_whole = library != NULL;
-#define FIND(name) is_whole = is_whole && (http->name = dlsym(library, "curl_" #name));
-    EACH_FUNCTION(FIND)
-    return is_whole ? 0
-                    : hst_fail(err, HST_EINVAL, "servers need libcurl (libcurl4 in Debian): %s",
-                               dlerror());
+    return hst_load_library((const char *[]){"libcurl.so.4", "libcurl-gnutls.so.4", NULL},
+                            (const char *[]){EACH_SYMBOL(HST_NAME_OF) NULL}, &http->library, err);
 }
 
 static bool begins(const char *line, size_t size, const char *text)
@@ -79,11 +80,12 @@ static size_t take_body(const char *data, size_t one, size_t size, void *context
 {
     struct hst_http *http = context;
     long status = 0;
-    http->easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
+    http->library.curl_easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
     return http->request->receive(data, size, status, http->request->context) ? one * size : 0;
 }
 
-#define SET(option, value) (http->easy_setopt(http->handle, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value)                                                                         \
+    (http->library.curl_easy_setopt(http->handle, CURLOPT_##option, value) == CURLE_OK)
 
 static bool configure(struct hst_http *http)
 {
@@ -114,7 +116,7 @@ int hst_http_open(const struct hst_address *address, struct hst_http **out, stru
         return hst_fail_memory(err);
     http->address = address;
     int rc = load_library(http, err);
-    if (rc == 0 && !((http->handle = http->easy_init()) && configure(http)))
+    if (rc == 0 && !((http->handle = http->library.curl_easy_init()) && configure(http)))
         rc = hst_fail(err, HST_EINVAL, "libcurl cannot be set up for HTTP and TLS");
     if (rc < 0)
         hst_http_close(http);
@@ -128,14 +130,14 @@ void hst_http_close(struct hst_http *http)
     if (!http)
         return;
     if (http->handle)
-        http->easy_cleanup(http->handle);
+        http->library.curl_easy_cleanup(http->handle);
     hst_buffer_free(&http->url);
     free(http);
 }
 
 static int explain(const struct hst_http *http, CURLcode code, struct hst_error *err)
 {
-    const char *reason = *http->reason ? http->reason : http->easy_strerror(code);
+    const char *reason = *http->reason ? http->reason : http->library.curl_easy_strerror(code);
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
         return hst_fail(err, HST_EACCESS,
                         "%s; HINDSTAT_CLICKHOUSE_CA_FILE names the authority to trust", reason);
@@ -156,8 +158,8 @@ int hst_http_post(struct hst_http *http, const struct hst_http_request *request,
     if (http->url.failed || !SET(URL, url) ||
         !SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->size) || !SET(POSTFIELDS, request->body))
         return hst_fail_memory(err);
-    CURLcode code = http->easy_perform(http->handle);
-    http->easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, status);
+    CURLcode code = http->library.curl_easy_perform(http->handle);
+    http->library.curl_easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, status);
     if (code != CURLE_OK)
         return explain(http, code, err);
     return http->has_known_end

@@ -395,8 +395,11 @@ int hst_scan(struct hst_catalog *catalog, const struct hst_scan_request *request
         .by_period = scanner.index.by_period,
     };
 
+    struct hst_run_list runs = request->runs;
+    if (!runs.count)
+        runs = (struct hst_run_list){(const void *)catalog->runs.items, catalog->runs.count};
     int rc = 0;
-    hst_array_each (run, &catalog->runs)
+    hst_array_each (run, &runs)
         if (rc == 0 && is_worth_reading(*run, request->filter))
             rc = read_run(&scanner, catalog, *run, err);
     hst_array_each (cell, &out->cells)

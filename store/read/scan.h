@@ -15,6 +15,11 @@ struct hst_grouping {
     int64_t every_ns;             /* The length of a time bucket, or 0 for none. */
 };
 
+struct hst_run_list {
+    const struct hst_stored_run *const *items;
+    size_t count;
+};
+
 struct hst_scan_request {
     enum hst_series_type type; /* Any but a sampled event. */
     const struct hst_filter *filter;
@@ -22,8 +27,9 @@ struct hst_scan_request {
     bool with_histograms;
     struct hst_profile *profile; /* Takes the samples; see profile.h. */
     bool with_every_outcome;     /* Grouped by outcome, one that no call had has a cell too. */
-    bool only_existence; /* Only which cells there are, and their coverage: values may be 0. */
-    bool with_slowest;   /* Without it, a source may leave out the slowest calls. */
+    bool only_existence;      /* Only which cells there are, and their coverage: values may be 0. */
+    bool with_slowest;        /* Without it, a source may leave out the slowest calls. */
+    struct hst_run_list runs; /* If there are any, no others are tried against the filter. */
 };
 
 struct hst_loss {

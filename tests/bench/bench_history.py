@@ -58,7 +58,6 @@ def measure_last_hour(short, long):
 
 def measure_reports(bench):
     finest = "SELECT hst_percentile(histogram, 99) AS p99 FROM ops"
-    timed(bench, "sql", finest, rounds=1)  # To fill the page cache.
     all_ms, _, _ = timed(bench, "sql", finest, rounds=1)
     scan_ms, _, rows = timed(bench, "sql", finest + " WHERE name = 'op.1'", rounds=1)
     expect_p99(rows[0]["p99"])

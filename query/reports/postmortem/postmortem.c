@@ -64,9 +64,9 @@ static const struct hst_stored_run *choose_death(struct hst_task *task, struct h
             !hst_filter_holds_time(&task->filter, (*stored)->end_ns) ||
             !hst_filter_matches_name(&task->filter, (*stored)->run.program))
             continue;
-        const struct hst_stored_run *twin = twin_of(task, *stored);
-        if ((*stored)->run.from_outside && twin && ended_badly(task, twin) &&
-            hst_run_passes(task, twin))
+        const struct hst_stored_run *twin =
+            (*stored)->run.from_outside ? twin_of(task, *stored) : NULL;
+        if (twin && ended_badly(task, twin) && hst_run_passes(task, twin))
             continue;
         deaths++;
         if (!best || distance_of(*stored, at) < distance_of(best, at))

@@ -93,11 +93,12 @@ static bool read_series(struct reader *reader, struct hst_cells stretches)
 
 /* With nodes, the cells of others that their names may match as globs are passed over. */
 static int read_cells(struct reader *reader, const struct hst_filter *filter,
-                      const struct hst_map *nodes, size_t node_key)
+                      struct hst_run_list runs, const struct hst_map *nodes, size_t node_key)
 {
     struct hst_fleet *fleet = reader->fleet;
     struct hst_split split = {
-        HST_OP, filter, &fleet->grouping, NULL, fleet->stretch_ns, .with_histograms = true};
+        HST_OP,      filter, &fleet->grouping, NULL, fleet->stretch_ns, .with_histograms = true,
+        .runs = runs};
     struct hst_scan scan = {0};
     struct hst_cells group = {0};
     int rc = hst_scan_split(fleet->task, &split, &scan);
@@ -111,6 +112,13 @@ static int read_cells(struct reader *reader, const struct hst_filter *filter,
     return rc;
 }
 
+static int compare_by_node(const void *left, const void *right)
+{
+    const struct hst_stored_run *a = *(const struct hst_stored_run *const *)left;
+    const struct hst_stored_run *b = *(const struct hst_stored_run *const *)right;
+    return strcmp(a->run.node, b->run.node) ?: HST_COMPARE(a->store, b->store) ?: hst_compare_run_starts(left, right);
+}
+
 static int read_by_node(struct reader *reader, size_t node_key)
 {
     struct hst_fleet *fleet = reader->fleet;
@@ -120,25 +128,28 @@ static int read_by_node(struct reader *reader, size_t node_key)
     hst_array_each (condition, &fleet->task->filter.conditions)
         if (strcmp(condition->key, "node") != 0)
             kept = kept && hst_array_push(&filter.conditions, *condition);
-    struct hst_map done = {0};
+    HST_ARRAY(const struct hst_stored_run *) runs = {0};
+    hst_array_each (run, &fleet->survey.runs)
+        kept = kept && hst_array_push(&runs, *run);
+    hst_array_sort(&runs, compare_by_node);
     struct hst_map nodes = {0};
     int rc = 0;
-    for (size_t i = 0; rc == 0 && kept && i < fleet->survey.runs.count; i++) {
-        const char *node = fleet->survey.runs.items[i]->run.node;
-        if (!hst_map_get(&done, node, strlen(node)))
-            kept =
-                hst_map_put(&done, node, strlen(node), fleet) &&
-                hst_map_put(&nodes, node, strlen(node), fleet) &&
-                hst_array_push(&filter.conditions, (struct hst_condition){"node", .value = node});
-        if (nodes.count == hst_scan_nodes_at_once(&fleet->task->catalog) ||
-            (nodes.count && i + 1 == fleet->survey.runs.count)) {
-            rc = read_cells(reader, &filter, &nodes, node_key);
+    for (size_t first = 0, end = 1; rc == 0 && kept && end <= runs.count; end++) {
+        const char *node = runs.items[end - 1]->run.node;
+        if (end < runs.count && strcmp(node, runs.items[end]->run.node) == 0)
+            continue;
+        kept = hst_map_put(&nodes, node, strlen(node), fleet) &&
+               hst_array_push(&filter.conditions, (struct hst_condition){"node", .value = node});
+        if (nodes.count == hst_scan_nodes_at_once(&fleet->task->catalog) || end == runs.count) {
+            rc = read_cells(reader, &filter, (struct hst_run_list){runs.items + first, end - first},
+                            &nodes, node_key);
+            first = end;
             filter.conditions.count -= kept ? nodes.count : 0;
             hst_map_free(&nodes);
         }
     }
     hst_map_free(&nodes);
-    hst_map_free(&done);
+    hst_array_free(&runs);
     hst_array_free(&filter.conditions);
     return rc < 0 || kept ? rc : hst_fail_memory(&fleet->task->err);
 }
@@ -156,7 +167,7 @@ int hst_take_readings(struct hst_fleet *fleet)
     if (rc == 0)
         rc = node_key < fleet->grouping.keys.count
                  ? read_by_node(&reader, node_key)
-                 : read_cells(&reader, &fleet->task->filter, NULL, 0);
+                 : read_cells(&reader, &fleet->task->filter, (struct hst_run_list){0}, NULL, 0);
     hst_scan_free(&reader.kinds);
     return rc;
 }
