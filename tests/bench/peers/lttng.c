@@ -1,7 +1,9 @@
 /* LTTng-UST: a span is two tracepoints. They are on only under with_lttng_session. */
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
-#define _LGPL_SOURCE /* NOLINT: its name for taking the read lock inline, which is faster. */
+#ifndef __clang_analyzer__ /* It cannot see that LTTng registers the thread. */
+#define _LGPL_SOURCE       /* The read lock is taken inline, which is faster. */
+#endif
 #include "tests/bench/peers/lttng_events.h"
 #include "tests/bench/peers/peer.h"
 
