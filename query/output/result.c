@@ -97,7 +97,8 @@ void hst_result_shrink(struct hst_result *result)
         return;
     hst_array_each (column, &result->columns)
         hst_result_add_column(&kept, column);
-    hst_result_put(&kept, result->values.items, result->values.count);
+    if (kept.columns.count)
+        hst_result_put(&kept, result->values.items, result->values.count);
     hst_result_free(result);
     *result = kept;
 }
@@ -125,7 +126,8 @@ void hst_result_pack_row(const struct hst_result *result, size_t row, struct hst
 void hst_result_unpack_row(struct hst_result *result, const char *packed)
 {
     for (size_t i = 0; i < result->columns.count; i++) {
-        struct hst_value value = {*packed & 3, *packed >> 2, .text = packed + 1};
+        struct hst_value value = {(unsigned)*packed & 3, (unsigned)*packed >> 2,
+                                  .text = packed + 1};
         size_t size = size_of_number(value.kind);
         memcpy((char *)&value + offsetof(struct hst_value, integer), ++packed, size);
         packed += value.kind == HST_VALUE_TEXT ? strlen(packed) + 1 : size;

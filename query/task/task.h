@@ -61,7 +61,7 @@ struct hst_task {
 int hst_run_command_line(int argc, char **argv);
 void hst_task_free(struct hst_task *task);
 
-/* arguments.c: fills `options`, `operands` and what comes from the common options. */
+/* These fill `options` and `operands`, and then what comes from the common options. */
 int hst_parse_arguments(struct hst_task *task, int argc, char **argv);
 int hst_apply_common_options(struct hst_task *task);
 /* Whether --where and --by have this key in this command alone. */
