@@ -11,6 +11,7 @@
 
 static const struct hst_option options[] = {
     {"period", "DURATION", "the length of the periods (default: HINDSTAT_PERIOD)", 0},
+    {"start", "TIME", "when each file's recording began (default: by its own times)", 0},
     {"node", "NAME", "where it was recorded (default: the file's word, or this machine)", 0},
     {"label", "K=V", "a label of each run; repeatable", 0},
     {"unit", "UNIT", "of the values in an HdrHistogram log: ns (the default), us, ms or s", 0},
@@ -100,6 +101,9 @@ static int make_plan(struct hst_import_plan *plan)
         return rc;
     if (plan->period_ns <= 0)
         return hst_fail(&task->err, HST_EINVAL, "--period must be longer than 0");
+    plan->start_ns.present = hst_option_value(task, "start");
+    if ((rc = hst_option_time(task, "start", &plan->start_ns.value)) < 0)
+        return rc;
     plan->node = task->config.node;
     plan->node_is_given = hst_option_value(task, "node");
     plan->folder = dirname(hst_arena_text(&task->arena, task->config.db));

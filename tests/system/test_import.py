@@ -38,6 +38,17 @@ class Inputs(ImportCase):
             for name in files + ["standard input"]])
         self.assertEqual(self.spans(), SPANS)
 
+    def test_a_file_with_no_date_says_so_and_can_be_given_one(self):
+        start_ns = 1772323200 * 10**9
+        self.assertIn("gives no date", self.load(TRACE, "-d", "undated.db").stderr)
+        self.assertNotIn("no date", self.load(TRACE, "--start", "2026-03-01T00:00Z").stderr)
+        self.assertEqual(self.spans(), [("a", start_ns, 2000), ("b", start_ns + 4000, 3000)])
+        self.load("1.000000000,5,,faults,1000000000,100.00,,\n"
+                  "3.000000000,7,,faults,2000000000,100.00,,\n",
+                  "--start", "2026-03-01T00:00Z")
+        self.assertEqual(self.sql("SELECT start_ns - ?1, end_ns - ?1, value FROM pmu_counts"
+                                  " ORDER BY 1", start_ns), [(0, 10**9, 5), (10**9, 3 * 10**9, 7)])
+
     def test_other_content_node_or_labels_give_another_run(self):
         self.load(TRACE)
         self.load(TRACE.replace('"b"', '"c"'))

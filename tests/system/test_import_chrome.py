@@ -1,6 +1,7 @@
 """The rules by which a Chrome trace is read."""
 
 import collections
+import itertools
 import json
 import random
 from decimal import ROUND_HALF_UP, Decimal
@@ -168,20 +169,22 @@ class Kinds(ImportCase):
         self.assertEqual(self.sql("SELECT node, pid, labels FROM runs"),
                          [("gpu7", 1, '{"rank":"3"}')])
 
-    def test_ascends_processes_and_task_types(self):
+    def test_ascends_processes_and_task_types_with_their_metadata_anywhere(self):
         def task(ts, kind):
             return span("t", ts, 1, pid=8, args={"Task Type": kind, "Stream Id": 3,
                                                  "connection_id": 9})
 
-        self.load([meta("process_name", 5, name="CANN"), meta("process_name", 6, name="HCCL"),
-                   meta("process_labels", 8, labels="NPU 2"),
-                   meta("process_labels", 6, labels="NPU 2"),
-                   span("Node@launch", 1, 1, pid=5, args={"connection_id": 9}),
-                   task(2, "AI_VECTOR_CORE"), task(3, "MEMCPY_ASYNC"), task(4, "EVENT_WAIT"),
-                   span("hcom_allReduce_", 5, 1, pid=6), span("Notify_Wait", 6, 1, pid=6)])
-        self.assertEqual(self.kinds(), [
-            ("api", None, None, 9), ("kernel", 2, 3, 9), ("memcpy", 2, 3, 9),
-            ("span", None, None, None), ("comm", 2, None, None), ("span", None, None, None)])
+        names = [meta("process_name", 5, name="CANN"), meta("process_name", 6, name="HCCL")]
+        labels = [meta("process_labels", pid, labels="NPU 2") for pid in (6, 8)]
+        spans = [span("Node@launch", 1, 1, pid=5, args={"connection_id": 9}),
+                 task(2, "AI_VECTOR_CORE"), task(3, "MEMCPY_ASYNC"), task(4, "EVENT_WAIT"),
+                 span("hcom_allReduce_", 5, 1, pid=6), span("Notify_Wait", 6, 1, pid=6)]
+        for number, parts in enumerate(itertools.permutations((names, labels, spans))):
+            self.env["HINDSTAT_DB"] = str(self.folder / f"order{number}.db")
+            self.load(sum(parts, []))
+            self.assertEqual(self.kinds(), [
+                ("api", None, None, 9), ("kernel", 2, 3, 9), ("memcpy", 2, 3, 9),
+                ("span", None, None, None), ("comm", 2, None, None), ("span", None, None, None)])
 
     def test_what_our_own_export_adds_is_read_back(self):
         self.load([span("a", 1, 1, cat="kernel", hst_kind="comm", hst_outcome="timeout",

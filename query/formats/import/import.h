@@ -13,6 +13,9 @@
 #include "query/task/task.h"
 #include "store/model/trace_event.h"
 
+/* A time from here on, in 2001, is a date. An earlier one counts from some boot or start. */
+#define HST_DATE_NS INT64_C(1000000000000000000)
+
 struct hst_import {
     struct hst_task *task; /* For an importer's own options. */
     struct hst_error *err;

@@ -9,9 +9,6 @@
 #define SPACES " \t\r\n"
 #define GAP SPACES ","
 
-/* Times from 2001 on are since 1970 already, whatever base the file names. */
-#define EPOCH_LIKE_NS INT64_C(1000000000000000000)
-
 struct document {
     struct hst_chrome_reader reader;
     struct hst_json_stream stream;
@@ -52,6 +49,8 @@ static int read_events(struct document *document)
             return 0;
         }
         const char *next = hst_chrome_scan_event(&stream->scanner, input->at, &event);
+        document->reader.written = input->at;
+        document->reader.written_size = next ? (size_t)(next - input->at) : 0;
         if (!next) {
             rc = hst_json_recover(stream, "an event");
         } else if ((event.ph.type || !is_empty_object(input->at)) &&
@@ -198,6 +197,7 @@ static int close_reader(struct hst_chrome_reader *reader, int rc)
     free(reader->memo);
     hst_array_free(&reader->processes);
     hst_sorter_free(&reader->marks);
+    hst_sorter_free(&reader->put_off);
     return rc;
 }
 
@@ -208,14 +208,17 @@ static int read_chrome(struct hst_import *import)
         .reader = {.import = import,
                    .memo = calloc(1, sizeof(struct hst_memo)),
                    .marks = {.folder = plan->folder, .memory_bytes = plan->sort_bytes},
+                   .put_off = {.folder = plan->folder, .memory_bytes = plan->sort_bytes},
                    .blank.depth = HST_DEPTH_UNKNOWN,
                    .last_ns = INT64_MIN},
         .stream = hst_json_stream_of(&import->frame->input, import->err),
     };
     int rc = document.reader.memo ? read_document(&document) : hst_fail_memory(import->err);
     if (rc == 0)
+        rc = hst_chrome_take_put_off(&document.reader);
+    if (rc == 0)
         rc = hst_chrome_pair_marks(&document.reader);
-    if (import->frame->first_ns >= EPOCH_LIKE_NS)
+    if (import->frame->first_ns >= HST_DATE_NS) /* Whatever base the file names. */
         import->base_ns = 0;
     return close_reader(&document.reader, rc);
 }

@@ -103,6 +103,26 @@ static bool may_be_ascends(const struct hst_json_value *args)
             memmem(args->text, args->size, "connection_id", strlen("connection_id")));
 }
 
+static bool has_name_of_collective(const struct hst_chrome_event *source)
+{
+    return source->name.size > 4 && memcmp(source->name.text, "hcom", 4) == 0;
+}
+
+static struct hst_chrome_process known_process(const struct hst_chrome_reader *reader,
+                                               int64_t number)
+{
+    return (size_t)number < reader->processes.count ? reader->processes.items[number]
+                                                    : (struct hst_chrome_process){0};
+}
+
+bool hst_chrome_awaits_metadata(const struct hst_chrome_reader *reader,
+                                const struct hst_chrome_event *source, int64_t process)
+{
+    struct hst_chrome_process known = known_process(reader, process);
+    return !(known.has_name && known.has_labels) &&
+           (has_name_of_collective(source) || may_be_ascends(&source->args));
+}
+
 /* A collective's steps lie in the same process as it does, but have no connection id. */
 static enum hst_op_kind ascends_kind(const struct hst_chrome_event *source,
                                      struct hst_chrome_process process, struct clues clues)
@@ -111,8 +131,7 @@ static enum hst_op_kind ascends_kind(const struct hst_chrome_event *source,
         return kind_of_task(&clues.task_type);
     if (process.role == HST_ROLE_CANN || (clues.has_connection && clues.has_level))
         return HST_KIND_API;
-    bool is_collective = clues.has_connection ||
-                         (source->name.size > 4 && memcmp(source->name.text, "hcom", 4) == 0);
+    bool is_collective = clues.has_connection || has_name_of_collective(source);
     if (process.role == HST_ROLE_COMMUNICATION ? is_collective : clues.has_algorithm)
         return HST_KIND_COMM;
     return HST_KIND_SPAN;
@@ -147,9 +166,7 @@ enum hst_op_kind hst_chrome_classify(struct hst_chrome_reader *reader,
     if (kind >= 0)
         return (enum hst_op_kind)kind;
 
-    struct hst_chrome_process known = {0};
-    if ((size_t)process < reader->processes.count)
-        known = reader->processes.items[process];
+    struct hst_chrome_process known = known_process(reader, process);
     return known.role || may_be_ascends(&source->args) ? classify_ascends(source, known, span)
                                                        : HST_KIND_SPAN;
 }
@@ -184,6 +201,7 @@ static int take_process_fact(struct hst_chrome_reader *reader,
         return hst_fail_memory(reader->import->err);
     if (hst_json_is(&source->name, "process_name")) {
         rename_to(reader, &process->name, name);
+        known->has_name = true;
         bool communicates = strcmp(name, "HCCL") == 0 || strcmp(name, "Communication") == 0;
         known->role = strcmp(name, "CANN") == 0 ? HST_ROLE_CANN
                       : communicates            ? HST_ROLE_COMMUNICATION
@@ -193,6 +211,7 @@ static int take_process_fact(struct hst_chrome_reader *reader,
     } else if (hst_json_is(&source->name, "process_labels")) {
         struct hst_json_value labels = hst_json_member(&source->args, "labels");
         const char *text = hst_chrome_text(&reader->other, &labels);
+        known->has_labels = true;
         if (hst_starts_with(text, "NPU") && (text += strspn(text, "NPU ")))
             hst_scan_decimal(&text, 1, &known->device);
     }

@@ -88,8 +88,26 @@ static int add_bound_flow(const struct taking *span)
     return rc < 0 ? rc : hst_import_event(import, &flow);
 }
 
+enum { SCANNER_PADDING = sizeof(uint64_t) };
+
+static int put_off(struct hst_chrome_reader *reader)
+{
+    char *room = hst_sorter_add(&reader->put_off, (struct hst_sort_key){0},
+                                reader->written_size + SCANNER_PADDING);
+    if (!room) {
+        *reader->import->err = reader->put_off.failure;
+        return hst_error_code(reader->import->err);
+    }
+    memset(mempcpy(room, reader->written, reader->written_size), 0, SCANNER_PADDING);
+    return 0;
+}
+
 static int take_whole_span(struct taking *taking)
 {
+    struct hst_chrome_reader *reader = taking->reader;
+    if (!taking->source->cat.size && reader->written &&
+        hst_chrome_awaits_metadata(reader, taking->source, taking->process->number))
+        return put_off(reader);
     struct hst_thousandths duration;
     if (!hst_json_thousandths(&taking->source->dur, &duration))
         return skip(taking, "no_duration", "X events with no finite dur");
@@ -336,4 +354,19 @@ int hst_chrome_take_event(struct hst_chrome_reader *reader, const struct hst_chr
     taking.process = track->process;
     taking.event.tid = track->track.number;
     return takers[(int)taking.phase](&taking);
+}
+
+int hst_chrome_take_put_off(struct hst_chrome_reader *reader)
+{
+    struct hst_chrome_event event = {0};
+    struct hst_json_scanner scanner = {0};
+    struct hst_sorted record;
+    int rc = 0;
+    reader->written = NULL;
+    while (rc == 0 && (rc = hst_sorter_next(&reader->put_off, &record, reader->import->err)) > 0) {
+        scanner.end = (const char *)record.data + record.size - SCANNER_PADDING;
+        hst_chrome_scan_event(&scanner, record.data, &event);
+        rc = hst_chrome_take_event(reader, &event);
+    }
+    return rc;
 }

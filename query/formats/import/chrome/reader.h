@@ -3,8 +3,9 @@
  *
  * (1) Times are read as decimals and kept as integer nanoseconds, relative to the file's base time,
  *     which may come after the events.
- * (2) Begins and ends may come in any order, so they are sorted, and paired when the file has
- * ended.
+ * (2) Begins and ends may come in any order, so they are sorted, and paired at the file's end.
+ * (3) Metadata may follow the events that it explains. A span whose kind or device depends on
+ *     metadata that has not come is put off, as it was written, until the file's end.
  */
 #pragma once
 
@@ -40,6 +41,7 @@ enum hst_chrome_role { HST_ROLE_NONE, HST_ROLE_CANN, HST_ROLE_COMMUNICATION };
 struct hst_chrome_process {
     enum hst_chrome_role role;
     int64_t device;
+    bool has_name, has_labels;
 };
 
 struct hst_chrome_reader {
@@ -47,7 +49,9 @@ struct hst_chrome_reader {
     struct hst_memo *memo;
     struct hst_buffer name, category, id, args, other; /* For the texts of the event at hand. */
     HST_ARRAY(struct hst_chrome_process) processes;    /* By number. */
-    struct hst_sorter marks;
+    struct hst_sorter marks, put_off;
+    const char *written; /* The event at hand, or NULL if it was put off. */
+    size_t written_size;
     struct hst_trace_event blank; /* Copying it is faster than the `rep stos` of an initializer. */
     int64_t last_ns;              /* The latest time in the file. */
     hst_int128 far_ns; /* The first time that is too large to store, which such times count from. */
@@ -60,6 +64,7 @@ const char *hst_chrome_scan_event(struct hst_json_scanner *scanner, const char *
 
 /* phases.c */
 int hst_chrome_take_event(struct hst_chrome_reader *reader, const struct hst_chrome_event *source);
+int hst_chrome_take_put_off(struct hst_chrome_reader *reader);
 
 /* fields.c: the parts of an event. */
 
@@ -88,6 +93,9 @@ int hst_chrome_labelled_series(struct hst_chrome_reader *reader, struct hst_seri
 enum hst_op_kind hst_chrome_classify(struct hst_chrome_reader *reader,
                                      const struct hst_chrome_event *source, int64_t process,
                                      struct hst_trace_event *span);
+/* For a span with no category; see (3). */
+bool hst_chrome_awaits_metadata(const struct hst_chrome_reader *reader,
+                                const struct hst_chrome_event *source, int64_t process);
 int hst_chrome_take_metadata(struct hst_chrome_reader *reader,
                              const struct hst_chrome_event *source);
 

@@ -37,7 +37,10 @@ int hst_import_replay_events(struct hst_import *import)
         return 0;
     hst_snapshot_free(&frame->rows); /* The timeline declares the series. */
     frame->summary->records = frame->events;
-    struct hst_run run = hst_import_run(import, hst_add(frame->first_ns, import->base_ns));
+    struct hst_optional start_ns = frame->plan->start_ns;
+    hst_int128 base_ns =
+        start_ns.present ? (hst_int128)start_ns.value - frame->first_ns : import->base_ns;
+    struct hst_run run = hst_import_run(import, hst_saturate(frame->first_ns + base_ns));
     int rc = hst_import_declare_tracks(import, hst_timeline_snapshot(frame->timeline));
     if (rc < 0 || (rc = hst_timeline_start(frame->timeline, &run, import->err)) < 0)
         return rc;
@@ -47,8 +50,7 @@ int hst_import_replay_events(struct hst_import *import)
     for (int64_t done = 0; (rc = hst_sorter_next(&frame->sorter, &record, import->err)) > 0;) {
         hst_unpack_event(record.data, &event);
         event.duration_ns = record.key.of[1];
-        event.start_ns =
-            hst_add(hst_subtract(record.key.of[0], event.duration_ns), import->base_ns);
+        event.start_ns = hst_saturate(hst_subtract(record.key.of[0], event.duration_ns) + base_ns);
         if ((rc = hst_timeline_add(frame->timeline, &event, import->err)) < 0)
             return rc;
         if (++done % EVENTS_A_STEP == 0)

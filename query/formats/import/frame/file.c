@@ -72,6 +72,10 @@ static void note_what_is_missing(struct hst_import *import)
     struct hst_import_frame *frame = import->frame;
     if (frame->is_cut || frame->input.source.is_cut)
         hst_import_warn(import, "it was cut short; all that is whole in it was read");
+    const struct hst_run *run = &frame->summary->run;
+    if (run->id[0] && run->start_ns < HST_DATE_NS && !frame->plan->start_ns.present)
+        hst_note(import->task, "%s gives no date, so its times count from 1970; --start gives one",
+                 frame->summary->file);
     hst_array_each (skip, &frame->skips)
         hst_note(import->task, "%s: skipped %s (%s): %s", frame->summary->file,
                  hst_spelt(&import->arena, hst_integer(skip->count), HST_AMOUNT), skip->reason,

@@ -14,6 +14,7 @@ struct hst_import_plan {
     bool node_is_given;
     struct hst_labels labels;
     int64_t period_ns;
+    struct hst_optional start_ns;  /* Each run is moved to start then. */
     size_t step_bytes, sort_bytes; /* 0 means the usual. Tests make them small. */
     struct hst_meter meter;
     /* Takes each run's snapshots. Only the last has the run's true id, and all that describes it.
@@ -59,6 +60,7 @@ struct hst_import_frame {
     struct hst_timeline *timeline; /* It also numbers the series of an importer of periods. */
     uint32_t series_count;
     struct hst_snapshot rows;
+    hst_int128 moved_ns;      /* Added to the times of periods. */
     struct hst_snapshot held; /* The latest, which waits to learn whether it is the last. */
     char staged_id[HST_ID_LENGTH + 1];
 };

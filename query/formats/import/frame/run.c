@@ -76,6 +76,10 @@ int hst_import_close_period(struct hst_import *import, int64_t start_ns, int64_t
     struct hst_import_frame *frame = import->frame;
     const struct hst_snapshot *before = &frame->held;
     struct hst_snapshot *rows = &frame->rows;
+    if (!before->sequence && frame->plan->start_ns.present)
+        frame->moved_ns = (hst_int128)frame->plan->start_ns.value - start_ns;
+    start_ns = hst_saturate(start_ns + frame->moved_ns);
+    end_ns = hst_saturate(end_ns + frame->moved_ns);
     if (end_ns < start_ns || (before->sequence && start_ns < before->slice.end_ns))
         return hst_fail(import->err, HST_EFORMAT, "its times run backwards");
     rows->run = hst_import_run(import, before->sequence ? before->run.start_ns : start_ns);

@@ -257,8 +257,6 @@ static int read_log(struct hst_import *import)
     for (char *line; rc == 0 && (rc = hst_import_line(import, &line)) > 0;)
         for (rc = 0; rc == 0 && line;)
             rc = read_line(&log, strsep(&line, "\r"));
-    if (rc == 0 && log.intervals.count && log.intervals.items->start_ns < YEAR_NS)
-        hst_import_warn(import, "it gives no date, so its times count from 1970");
     if (rc == 0)
         rc = close_periods(&log);
     hst_hlog_decoder_free(&log.decoder);

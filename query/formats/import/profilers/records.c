@@ -8,7 +8,6 @@
 enum { MARKER_NAMES_MAX = 100000, MARKER_BYTES_MAX = 16 << 20, SHORT_TEXT_BYTES = 256 };
 enum { ANY_TRACK = -2 }; /* As the tid of a place. */
 
-#define DATE_NS INT64_C(1000000000000000000) /* In 2001. No capture is that long. */
 #define TIME_NS_MAX (INT64_MAX / 2)
 #define MERGED_MARKERS "(other markers)"
 
@@ -317,7 +316,7 @@ static bool set_times(struct hst_profile *profile, struct hst_record *record)
         return false;
     }
     profile->latest_ns = HST_MAX(profile->latest_ns, end.value);
-    record->event.start_ns = hst_add(start.value, start.value < DATE_NS ? profile->base_ns : 0);
+    record->event.start_ns = hst_add(start.value, start.value < HST_DATE_NS ? profile->base_ns : 0);
     record->event.duration_ns = end.value - start.value;
     return true;
 }
