@@ -88,6 +88,9 @@ static struct row *row_of_now(struct hst_task *task, struct queue_group *group)
 
 static void advance(struct hst_task *task, struct queue_group *group, int64_t to_ns)
 {
+    if (group->open_queues && task->grouping.every_ns)
+        hst_check_bucket_rows(hst_result_rows(&task->result), hst_subtract(to_ns, group->now_ns),
+                              task->grouping.every_ns, &task->result.failure);
     while (group->open_queues && group->now_ns < to_ns && !task->result.failure.code) {
         struct row *row = row_of_now(task, group);
         int64_t end_ns = HST_MIN(to_ns, row->end_ns);

@@ -4,8 +4,6 @@
 #include "store/base/buckets.h"
 #include "store/base/calendar.h"
 
-enum { ROWS_MAX = 1000000 };
-
 struct hst_busy hst_busy_start(const struct hst_grouping *grouping)
 {
     return (struct hst_busy){.grouping = grouping,
@@ -50,9 +48,7 @@ struct hst_busy_row *hst_busy_row(struct hst_busy *busy, struct hst_share *share
     struct hst_busy_row *row = share->row;
     if (row && (!every_ns || (time_ns >= row->group.time_ns && time_ns < row->end_ns)))
         return row;
-    if (busy->rows.items.count > ROWS_MAX)
-        hst_error_set(&busy->failure, HST_EINVAL,
-                      "the answer passes the limit of a million rows; ask for a longer --every");
+    hst_check_bucket_rows(busy->rows.items.count, 0, every_ns, &busy->failure);
     hst_groups_begin(&busy->rows, every_ns ? hst_time_bucket(time_ns, every_ns) : 0);
     for (size_t i = 0; i < busy->grouping->keys.count; i++)
         hst_groups_add_key(&busy->rows, share->group.keys[i]);
@@ -71,6 +67,8 @@ static hst_int128 length_of(int64_t start_ns, int64_t end_ns)
 static void advance(struct hst_busy *busy, struct hst_share *share, int64_t to_ns)
 {
     int64_t last_ns = HST_MIN(to_ns, share->busy_until_ns);
+    hst_check_bucket_rows(0, hst_subtract(last_ns, share->now_ns), busy->grouping->every_ns,
+                          &busy->failure);
     struct hst_busy_row *row;
     for (int64_t at_ns = share->now_ns; at_ns < last_ns && (row = hst_busy_row(busy, share, at_ns));
          at_ns = row->end_ns) {

@@ -334,6 +334,15 @@ const struct hst_trace_event *hst_sorted_event(void *data)
     return event;
 }
 
+int hst_check_bucket_rows(size_t rows, int64_t ahead_ns, int64_t every_ns, struct hst_error *err)
+{
+    enum { ROWS_MAX = 1000000 };
+    if (rows + (size_t)(every_ns && ahead_ns > every_ns ? ahead_ns / every_ns : 0) <= ROWS_MAX)
+        return 0;
+    return hst_fail(err, HST_EINVAL,
+                    "the answer passes the limit of a million rows; ask for a longer --every");
+}
+
 struct hst_value hst_number_or_text(const char *text)
 {
     if (!text || !*text)

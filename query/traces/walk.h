@@ -102,6 +102,9 @@ void hst_sort_event(struct hst_sorter *sorter, struct hst_sort_key key,
                     const struct hst_trace_event *event);
 const struct hst_trace_event *hst_sorted_event(void *data);
 
+/* Fails if `rows`, and one for each bucket that is still ahead, are more than an answer may have.
+ */
+int hst_check_bucket_rows(size_t rows, int64_t ahead_ns, int64_t every_ns, struct hst_error *err);
 /* A number if the text is the plain spelling of one. NULL and "" are missing. */
 struct hst_value hst_number_or_text(const char *text);
 

@@ -45,7 +45,7 @@ void hst_store_disconnect(struct hst_store *store)
     hst_store_drop_statements(store);
     sqlite3_close(store->db);
     store->db = NULL;
-    store->is_set_up = false;
+    store->is_set_up = store->is_guarded = false;
 }
 
 void hst_store_refuse_foreign(struct hst_store *store)

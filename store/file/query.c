@@ -5,6 +5,8 @@
 
 #include <errno.h>
 
+enum { STEPS_PER_BYTE = 64, STEPS_PER_LOOK = 1 << 18 };
+
 static int code_of(int sqlite_code)
 {
     switch (sqlite_code & 0xff) {
@@ -53,6 +55,12 @@ void hst_store_fail_memory(struct hst_store *store)
     hst_store_fail_sqlite(store, SQLITE_NOMEM);
 }
 
+void hst_store_check_changed(struct hst_store *store, const char *what)
+{
+    if (!store->failure.code && !sqlite3_changes(store->db))
+        hst_store_fail_damaged(store, what);
+}
+
 void hst_store_check_decoded(struct hst_store *store, int rc, const char *what)
 {
     if (rc == HST_ENOMEM)
@@ -97,6 +105,7 @@ static sqlite3_stmt *prepare(struct hst_store *store, const char *sql)
     hst_array_each (statement, &store->statements) {
         if (statement->sql == sql) {
             sqlite3_reset(statement->prepared);
+            statement->steps = 0;
             return statement->prepared;
         }
     }
@@ -107,9 +116,12 @@ sqlite3_stmt *hst_query_of_text(struct hst_store *store, const char *sql)
 {
     if (store->failure.code)
         return NULL;
-    hst_array_each (statement, &store->statements)
-        if (!statement->sql && strcmp(sqlite3_sql(statement->prepared) ?: "", sql) == 0)
+    hst_array_each (statement, &store->statements) {
+        if (!statement->sql && strcmp(sqlite3_sql(statement->prepared) ?: "", sql) == 0) {
+            statement->steps = 0;
             return statement->prepared;
+        }
+    }
     return prepare_new(store, sql, NULL);
 }
 
@@ -143,9 +155,43 @@ sqlite3_stmt *hst_query_with(struct hst_store *store, const char *sql,
     return statement;
 }
 
+/* Of the file that the connection has open, whatever has become of its path. */
+static int64_t size_of_open_file(sqlite3 *db, int which)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_int64 bytes = 0;
+    sqlite3_file_control(db, "main", which, &file);
+    if (file && file->pMethods)
+        file->pMethods->xFileSize(file, &bytes);
+    return bytes;
+}
+
+static int has_done_too_much(void *context)
+{
+    struct hst_store *store = context;
+    hst_array_each (statement, &store->statements) {
+        if (statement->prepared != store->stepping || !statement->prepared)
+            continue;
+        int64_t bytes = size_of_open_file(store->db, SQLITE_FCNTL_FILE_POINTER) +
+                        size_of_open_file(store->db, SQLITE_FCNTL_JOURNAL_POINTER);
+        if ((statement->steps += STEPS_PER_LOOK) / STEPS_PER_BYTE > bytes) {
+            hst_store_fail_damaged(store, "a table that has more rows than fit in the file");
+            return true;
+        }
+    }
+    return false;
+}
+
+void hst_store_bound_work(struct hst_store *store)
+{
+    sqlite3_progress_handler(store->db, STEPS_PER_LOOK, has_done_too_much, store);
+}
+
 bool hst_next(struct hst_store *store, sqlite3_stmt *rows)
 {
+    store->stepping = rows;
     int rc = rows && !store->failure.code ? sqlite3_step(rows) : SQLITE_DONE;
+    store->stepping = NULL;
     if (rc == SQLITE_ROW)
         return true;
     if (rc != SQLITE_DONE)

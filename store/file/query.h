@@ -5,6 +5,9 @@
  *     So no statement runs after SQLite has rolled a transaction back by itself.
  * (2) Statements are cached by the address of their text, which must be a constant. One may not be
  *     started again while its rows are being read.
+ * (3) A damaged file can lead to one page again and again, and so have rows without end. Once its
+ *     work is bounded, a statement fails if it does more than the size of the file can explain. So
+ *     none may take a time that grows faster than the store.
  */
 #pragma once
 
@@ -15,6 +18,7 @@
 struct hst_statement {
     const char *sql;
     sqlite3_stmt *prepared;
+    int64_t steps; /* Of SQLite's machine, roughly, since it was started. */
 };
 
 struct hst_store {
@@ -24,7 +28,8 @@ struct hst_store {
     HST_ARRAY(struct hst_statement) statements;
     struct hst_error failure;
     int64_t format_version; /* The file's, also where a reader has migrated a copy. */
-    bool is_of_later_release;
+    bool is_of_later_release, is_guarded;
+    sqlite3_stmt *stepping;
     int64_t cache_pages; /* If it was raised. */
 
     /* For a writer. */
@@ -93,6 +98,8 @@ struct hst_optional hst_first(struct hst_store *store, sqlite3_stmt *rows);
 /* The key of the row with these values, which is inserted if it is new. */
 int64_t hst_intern(struct hst_store *store, const char *find, const char *insert,
                    const struct hst_parameter *values);
+/* See (3). */
+void hst_store_bound_work(struct hst_store *store);
 /* Lets the page cache grow to this, within reason. */
 void hst_store_want_cache(struct hst_store *store, int64_t pages);
 /* Runs statements that have no parameters, and does not cache them. */
@@ -120,6 +127,8 @@ int hst_column_word(struct hst_store *store, sqlite3_stmt *row, int column,
 void hst_store_fail_sqlite(struct hst_store *store, int sqlite_code);
 void hst_store_fail_damaged(struct hst_store *store, const char *what);
 void hst_store_fail_memory(struct hst_store *store);
+/* After a statement that must change a row, or be run again for ever. */
+void hst_store_check_changed(struct hst_store *store, const char *what);
 /* For the result of a decoder: 0, HST_ENOMEM or HST_EFORMAT. */
 void hst_store_check_decoded(struct hst_store *store, int rc, const char *what);
 

@@ -1,6 +1,7 @@
 #include "store/file/schema.h"
 
 #include "store/base/numbers.h"
+#include "store/file/computed.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,6 +17,18 @@ int64_t hst_schema_latest(void)
 void hst_schema_fail_foreign(struct hst_store *store)
 {
     hst_error_set(&store->failure, HST_EFORMAT, "not a hindstat store; it was left as it is");
+}
+
+/* Views are switched off, and so need no look. */
+static void guard_connection(struct hst_store *store)
+{
+    hst_store_bound_work(store);
+    sqlite3_stmt *row = hst_query(store, HST_SELECT_COMPUTED("'table', 'index'"));
+    while (hst_next(store, row))
+        if (hst_is_own_table(hst_column_text(row, 0)))
+            hst_error_set(&store->failure, HST_EFORMAT, HST_COMPUTED_MESSAGE,
+                          hst_column_text(row, 1));
+    store->is_guarded = !store->failure.code;
 }
 
 static bool newer_allows_us(struct hst_store *store, bool for_writing)
@@ -38,6 +51,10 @@ int64_t hst_schema_check(struct hst_store *store, bool for_writing)
             hst_schema_fail_foreign(store);
         return 0;
     }
+    if (!store->is_guarded)
+        guard_connection(store);
+    if (store->failure.code)
+        return 0;
     store->format_version = version;
     store->is_of_later_release = version > hst_schema_latest();
     if (store->is_of_later_release && !newer_allows_us(store, for_writing) && !store->failure.code)

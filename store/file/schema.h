@@ -14,7 +14,7 @@
 extern const char *const hst_migrations[];
 
 int64_t hst_schema_latest(void);
-/* The store's version, 0 if it is empty. Fails if it is foreign, or too new for this use. */
+/* The store's version, 0 if it is empty. Fails if it is foreign, computed or too new. */
 int64_t hst_schema_check(struct hst_store *store, bool for_writing);
 /* Applies the migrations after `version`, inside the caller's transaction. */
 void hst_schema_migrate(struct hst_store *store, int64_t version);

@@ -91,13 +91,11 @@ int hst_catalog_incidents(struct hst_catalog *catalog, const struct hst_stored_r
     int rc = hst_catalog_store(catalog, run->store, &store, err);
     if (rc < 0)
         return rc;
-    sqlite3_stmt *row = hst_query(
-        store,
-        "SELECT kind, name, time_ns, tid, duration_ns, id, pin_from_ns, pin_to_ns, period,"
-        " (SELECT total(events) FROM trace_blocks b WHERE b.run = i.run"
-        "  AND last_ns >= pin_from_ns AND first_ns <= pin_to_ns)"
-        " FROM incident_rows i WHERE run = ? ORDER BY number",
-        sql_int(run->key));
+    sqlite3_stmt *row =
+        hst_query(store,
+                  "SELECT kind, name, time_ns, tid, duration_ns, id, pin_from_ns, pin_to_ns, period"
+                  " FROM incident_rows WHERE run = ? ORDER BY number",
+                  sql_int(run->key));
     while (hst_next(store, row)) {
         struct hst_stored_incident stored = {
             .incident.kind =
@@ -110,8 +108,13 @@ int hst_catalog_incidents(struct hst_catalog *catalog, const struct hst_stored_r
             .incident.pin_from_ns = sqlite3_column_int64(row, 6),
             .incident.pin_to_ns = sqlite3_column_int64(row, 7),
             .period = sqlite3_column_int64(row, 8),
-            .events = sqlite3_column_int64(row, 9),
         };
+        stored.events = hst_run_sql(store,
+                                    "SELECT total(events) FROM trace_blocks"
+                                    " WHERE run = ? AND last_ns >= ? AND first_ns <= ?",
+                                    sql_int(run->key), sql_int(stored.incident.pin_from_ns),
+                                    sql_int(stored.incident.pin_to_ns))
+                            .value;
         if (!stored.incident.name || !hst_array_push(out, stored))
             hst_store_fail_memory(store);
     }
@@ -150,6 +153,7 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
     int rc = hst_catalog_store(catalog, index, &store, err);
     if (rc < 0)
         return rc;
+    /* SQLite does count(*) in one step, which no bound on its work could stop. */
     *out = (struct hst_store_summary){
         .path = catalog->paths.items[index],
         .format_version = store->format_version,
@@ -161,13 +165,13 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
             hst_run_sql(store, "SELECT sum(periods) FROM (SELECT max(last_period) - min(period) + "
                                "1 AS periods FROM slices WHERE run NOT NULL GROUP BY run)")
                 .value,
-        .series = hst_run_sql(store, "SELECT count(*) FROM series_names").value,
-        .trace_blocks = hst_run_sql(store, "SELECT count(*) FROM trace_blocks").value,
+        .series = hst_run_sql(store, "SELECT count(key) FROM series_names").value,
+        .trace_blocks = hst_run_sql(store, "SELECT count(key) FROM trace_blocks").value,
         .trace_events = hst_run_sql(store, "SELECT sum(events) FROM trace_blocks").value,
         .trace_bytes = hst_run_sql(store, "SELECT sum(length(data)) FROM trace_blocks").value,
         .pmu_samples =
             hst_run_sql(store, "SELECT sum(samples) FROM sample_rows WHERE tier = 0").value,
-        .incidents = hst_run_sql(store, "SELECT count(*) FROM incident_rows").value,
+        .incidents = hst_run_sql(store, "SELECT count(run) FROM incident_rows").value,
     };
     return hst_store_status(store, err);
 }

@@ -45,6 +45,8 @@ struct hst_stored_run hst_read_run(struct hst_store *store, sqlite3_stmt *row)
         .evicted_events = sqlite3_column_int64(row, 25),
     };
     snprintf(stored.run.id, sizeof(stored.run.id), "%s", hst_column_text(row, 1));
+    if (strlen(hst_column_text(row, 1)) != HST_ID_LENGTH) /* Segments are found by its start. */
+        hst_store_fail_damaged(store, "the id of a run");
     return stored;
 }
 

@@ -1,6 +1,7 @@
 #include "store/read/verify.h"
 
 #include "store/base/text.h"
+#include "store/file/computed.h"
 #include "store/file/samples.h"
 #include "store/model/histogram.h"
 #include "store/model/trace_block.h"
@@ -46,9 +47,18 @@ static void take_findings(struct hst_store *store, const char *text,
 static void verify_file(struct hst_store *store, struct hst_verification *result)
 {
     result->checked = hst_run_sql(store, "PRAGMA page_count").value;
-    for (sqlite3_stmt *row = hst_query(store, "PRAGMA integrity_check"); hst_next(store, row);)
+    sqlite3_stmt *row = hst_query(store, HST_SELECT_COMPUTED("'table', 'index'"));
+    while (hst_next(store, row)) /* Someone's own table, which SQLite would go through. */
+        hst_fault(result, "the pages were not checked: " HST_COMPUTED_MESSAGE,
+                  hst_column_text(row, 1));
+    if (result->faults)
+        return;
+    for (row = hst_query(store, "PRAGMA integrity_check"); hst_next(store, row);) {
         take_findings(store, hst_column_text(row, 0), result);
-    for (sqlite3_stmt *row = hst_query(store, "PRAGMA foreign_key_check"); hst_next(store, row);)
+        if (strstr(hst_column_text(row, 0), "*** in database"))
+            return; /* Next it counts rows, with no bound, in trees that it has found broken. */
+    }
+    for (row = hst_query(store, "PRAGMA foreign_key_check"); hst_next(store, row);)
         hst_fault(result, "a row of %s refers to a missing row of %s", hst_column_text(row, 0),
                   hst_column_text(row, 2));
 }
@@ -59,7 +69,7 @@ static void verify_names(struct hst_store *store, struct hst_verification *resul
     for (; hst_next(store, row); result->checked++) {
         struct hst_stored_run run = hst_read_run(store, row);
         if (hst_was_damaged(store))
-            hst_fault(result, "run %s has a damaged state or labels", run.run.id);
+            hst_fault(result, "run %s has a damaged id, or a damaged state or labels", run.run.id);
     }
     row = hst_query(store, "SELECT " HST_SERIES_COLUMNS " FROM series_names n");
     for (; hst_next(store, row); result->checked++) {

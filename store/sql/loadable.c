@@ -4,6 +4,7 @@
  * (1) It uses its host's SQLite and brings none: two copies in a process drop each other's locks.
  * (2) It holds no recorder, and exports nothing else.
  */
+#include "store/file/computed.h"
 #include "store/file/schema.h"
 #include "store/sql/extension.h"
 
@@ -23,6 +24,22 @@ static int read_number(sqlite3 *db, const char *sql, int64_t otherwise, int64_t 
     return rc == SQLITE_OK ? sqlite3_finalize(row) : rc;
 }
 
+/* The host's connection runs views, unlike ours. */
+static int refuse_computed(sqlite3 *db, char **message)
+{
+    sqlite3_stmt *row;
+    int rc =
+        sqlite3_prepare_v2(db, HST_SELECT_COMPUTED("'table', 'index', 'view'"), -1, &row, NULL);
+    while (rc == SQLITE_OK && sqlite3_step(row) == SQLITE_ROW) {
+        if (hst_is_own_table((const char *)sqlite3_column_text(row, 0) ?: "")) {
+            *message =
+                sqlite3_mprintf("trace_events: " HST_COMPUTED_MESSAGE, sqlite3_column_text(row, 1));
+            rc = SQLITE_ERROR;
+        }
+    }
+    return sqlite3_finalize(row) ?: rc;
+}
+
 int hst_sql_check_store(sqlite3 *db, char **message)
 {
     int64_t latest = 0;
@@ -36,6 +53,8 @@ int hst_sql_check_store(sqlite3 *db, char **message)
         *message = sqlite3_mprintf("trace_events: the main database is not a hindstat store");
         return SQLITE_ERROR;
     }
+    if ((rc = refuse_computed(db, message)) != SQLITE_OK)
+        return rc;
     int64_t oldest_reader;
     rc = read_number(db, HST_SELECT_OLDEST("reader"), INT64_MAX, &oldest_reader);
     if (oldest_reader <= latest || (rc != SQLITE_OK && rc != SQLITE_ERROR))

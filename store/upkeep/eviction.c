@@ -128,6 +128,7 @@ static void drop_slices(const struct search *search, const struct hst_stored_sli
                     sql_int(HST_SHARE_INCIDENTS));
     else
         hst_run_sql(store, "UPDATE slices SET run = NULL" INSIDE, RANGE_OF(range, tier));
+    hst_store_check_changed(store, "a period");
     search->step->work_left -= (int64_t)sqlite3_changes(store->db) * HST_WORK_PER_LOOKUP;
 }
 

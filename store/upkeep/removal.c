@@ -106,6 +106,7 @@ static bool remove_series(struct hst_step *step, int64_t run_key, struct hst_opt
         bytes += hst_use_name(store, sqlite3_column_int64(row, 1), -1);
         hst_run_sql(store, "DELETE FROM run_series WHERE run = ? AND series = ?", sql_int(run_key),
                     number);
+        hst_store_check_changed(store, "the number of a series");
         hst_run_sql(store, "DELETE FROM past_totals WHERE run = ? AND series = ?", sql_int(run_key),
                     number);
     }

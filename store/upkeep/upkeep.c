@@ -46,7 +46,7 @@ static bool lacks_room(const struct hst_step *step)
 }
 
 /* What is already dropped is deleted first, since only then do the pages show what is left. */
-static bool do_something(struct hst_step *step, bool is_claimed)
+static bool change_some_rows(struct hst_step *step, bool is_claimed)
 {
     if (!is_claimed && (hst_remove_some(step) || hst_sweep_some(step)))
         return true;
@@ -54,7 +54,19 @@ static bool do_something(struct hst_step *step, bool is_claimed)
     if (is_claimed)
         return lacks_room(step) && hst_evict_trace_block(step);
     return (lacks_room(step) && hst_make_room(step)) || hst_roll_up_some(step) ||
-           (!step->options.only_rollups && hst_expire_some(step)) || shrink_file(step);
+           (!step->options.only_rollups && hst_expire_some(step));
+}
+
+/* Damaged rows can ask for work that then finds nothing to change, and so ask for it for ever. */
+static bool do_something(struct hst_step *step, bool is_claimed)
+{
+    sqlite3 *db = step->store->db;
+    int64_t changes = sqlite3_total_changes64(db);
+    if (!change_some_rows(step, is_claimed))
+        return !is_claimed && shrink_file(step);
+    if (sqlite3_total_changes64(db) == changes)
+        hst_store_fail_damaged(step->store, "a row that upkeep has to see to");
+    return true;
 }
 
 int hst_take_step(struct hst_step *step, struct hst_error *err)

@@ -62,6 +62,18 @@ class OtherTools(HostCase):
             store.execute("UPDATE format_versions SET oldest_reader = 99 WHERE version = 99")
             self.assertIn("too new", self.stock(events, status=1).stderr)
 
+    @NEEDS_SQLITE3
+    def test_the_extension_runs_no_view_that_has_the_name_of_a_table(self):
+        self.program.finish()
+        for name, undo in (("pragma_user_version", ""),
+                           ("slices", "DROP VIEW pragma_user_version; DROP TABLE slices")):
+            with contextlib.closing(sqlite3.connect(self.db, isolation_level=None)) as store:
+                store.executescript(
+                    f"{undo}; CREATE VIEW {name} AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL"
+                    " SELECT i FROM n) SELECT max(i) AS user_version FROM n")
+            self.assertIn(f"{name} is computed",
+                          self.stock("SELECT count(*) FROM trace_events", status=1).stderr)
+
     def test_the_extension_brings_neither_sqlite_nor_a_recorder(self):
         symbols = self.run_program("nm", "-D", EXTENSION).stdout
         self.assertEqual(re.findall(r"\w (?:sqlite|hst)\w+", symbols), ["T sqlite3_extension_init"])

@@ -23,7 +23,7 @@ static struct extent extent_of(const struct hst_trend_source *sources)
         hst_array_each (run, &source->survey.runs) {
             /* Forced periods are shorter than was configured. The first and last are short too. */
             int64_t mean_ns = hst_subtract((*run)->end_ns, (*run)->run.start_ns) /
-                              HST_MAX((*run)->last_period - 2, 1);
+                              (HST_MAX((*run)->last_period, 3) - 2);
             extent.period_ns = HST_MAX(extent.period_ns, HST_MIN((*run)->run.period_ns, mean_ns));
         }
     }
@@ -81,22 +81,28 @@ static void keep_each_once(struct hst_chart *chart)
 }
 
 /* Those that have cells, and all between them. */
-static bool list_buckets(const struct hst_trend_source *sources, struct hst_chart *chart)
+static int list_buckets(const struct hst_trend_source *sources, struct hst_chart *chart,
+                        struct hst_error *err)
 {
     for (const struct hst_trend_source *source = sources; source < sources + HST_TREND_TYPES;
          source++)
         hst_array_each (cell, &source->scan.cells)
             if (!hst_array_push(&chart->starts_ns, (*cell)->time_ns))
-                return false;
+                return hst_fail_memory(err);
     keep_each_once(chart);
-    for (size_t i = 1, count = chart->starts_ns.count; i < count; i++) {
+    size_t count = chart->starts_ns.count;
+    const int64_t *starts_ns = chart->starts_ns.items;
+    if (count && hst_subtract(starts_ns[count - 1], starts_ns[0]) / chart->every_ns / 2 >
+                     HST_TREND_BUCKETS_MAX)
+        return hst_fail(err, HST_EFORMAT, "some periods lie far outside the time that is covered");
+    for (size_t i = 1; i < count; i++) {
         int64_t ns = chart->starts_ns.items[i - 1];
         while ((ns = hst_next_bucket(ns, chart->every_ns)) < chart->starts_ns.items[i])
             if (!hst_array_push(&chart->starts_ns, ns))
-                return false;
+                return hst_fail_memory(err);
     }
     keep_each_once(chart);
-    return true;
+    return 0;
 }
 
 int hst_scan_trend(struct hst_task *task, struct hst_trend_source sources[HST_TREND_TYPES],
@@ -119,5 +125,5 @@ int hst_scan_trend(struct hst_task *task, struct hst_trend_source sources[HST_TR
     int rc = asked_ns ? scan_sources(task, sources, asked_ns, &too_coarse)
                       : scan_to_fit(task, sources, extent);
     chart->every_ns = task->grouping.every_ns;
-    return rc < 0 || list_buckets(sources, chart) ? rc : hst_fail_memory(&task->err);
+    return rc < 0 ? rc : list_buckets(sources, chart, &task->err);
 }
