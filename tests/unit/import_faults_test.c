@@ -1,6 +1,7 @@
 /* An import gives the same run wherever its reads end, however it sorts, and whatever fails. */
 #include "tests/fuzz/importing.h"
 #include "tests/unit/basics.h"
+#include "tests/unit/failing_allocations.h"
 
 #include <errno.h>
 
@@ -29,26 +30,8 @@ static bool allocation_fails(void)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_reallocarray(void *block, size_t count, size_t size);
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *),
                           void *context);
-
-void *__wrap_malloc(size_t size)
-{
-    return allocation_fails() ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-    return allocation_fails() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_reallocarray(void *block, size_t count, size_t size)
-{
-    return allocation_fails() ? NULL : __real_reallocarray(block, count, size);
-}
 
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *),
                           void *context)

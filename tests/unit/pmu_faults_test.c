@@ -1,7 +1,5 @@
-/*
- * What this machine will not do on demand: an old kernel, a race, a refusal, no memory.
- * Link with -Wl,--wrap= for each of malloc, calloc, reallocarray, mmap, read and syscall.
- */
+/* What this machine will not do on demand: an old kernel, a race, a refusal, no memory. */
+#include "tests/unit/failing_allocations.h"
 #include "tests/unit/pmu_support.h"
 
 #include <linux/perf_event.h>
@@ -28,27 +26,9 @@ static bool allocation_fails(void)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_reallocarray(void *block, size_t count, size_t size);
 void *__real_mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset);
 ssize_t __real_read(int fd, void *data, size_t size);
 long __real_syscall(long number, ...);
-
-void *__wrap_malloc(size_t size)
-{
-    return allocation_fails() ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-    return allocation_fails() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_reallocarray(void *block, size_t count, size_t size)
-{
-    return allocation_fails() ? NULL : __real_reallocarray(block, count, size);
-}
 
 void *__wrap_mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset)
 {

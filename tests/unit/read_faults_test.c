@@ -4,6 +4,7 @@
  */
 #include "store/read/details.h"
 #include "store/read/verify.h"
+#include "tests/unit/failing_allocations.h"
 #include "tests/unit/sample_store.h"
 #include "tests/unit/scan_text.h"
 
@@ -14,35 +15,22 @@ static struct faults {
     int64_t left; /* The allocation of that kind that brings this to 0 fails. */
 } faults;
 
-static bool allocation_fails(enum allocation kind)
+static bool kind_fails(enum allocation kind)
 {
     return kind == faults.kind && faults.left && --faults.left == 0;
 }
 
+static bool allocation_fails(void)
+{
+    return kind_fails(OURS);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_reallocarray(void *block, size_t count, size_t size);
 char *__real_strdup(const char *text);
-
-void *__wrap_malloc(size_t size)
-{
-    return allocation_fails(OURS) ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-    return allocation_fails(OURS) ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_reallocarray(void *block, size_t count, size_t size)
-{
-    return allocation_fails(OURS) ? NULL : __real_reallocarray(block, count, size);
-}
 
 char *__wrap_strdup(const char *text)
 {
-    return allocation_fails(OURS) ? NULL : __real_strdup(text);
+    return allocation_fails() ? NULL : __real_strdup(text);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -50,14 +38,13 @@ static sqlite3_mem_methods sqlite_memory;
 
 static void *sqlite_allocate(int size)
 {
-    return allocation_fails(size >= 16384 ? SQLITE_PAGES : SQLITE_OTHERS)
-               ? NULL
-               : sqlite_memory.xMalloc(size);
+    return kind_fails(size >= 16384 ? SQLITE_PAGES : SQLITE_OTHERS) ? NULL
+                                                                    : sqlite_memory.xMalloc(size);
 }
 
 static void *sqlite_reallocate(void *block, int size)
 {
-    return allocation_fails(SQLITE_OTHERS) ? NULL : sqlite_memory.xRealloc(block, size);
+    return kind_fails(SQLITE_OTHERS) ? NULL : sqlite_memory.xRealloc(block, size);
 }
 
 /* Reads something, and describes it in `out`, which has room enough. */
