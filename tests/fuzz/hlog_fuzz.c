@@ -16,7 +16,7 @@ static void add_base64(struct hst_buffer *out, const struct hst_buffer *bytes)
         hst_buffer_add_char(out, (char)(digit < 26   ? 'A' + digit
                                         : digit < 52 ? 'a' + digit - 26
                                         : digit < 62 ? '0' + digit - 52
-                                                     : "+/"[digit - 62]));
+                                                     : (unsigned)"+/"[digit - 62]));
     }
 }
 
