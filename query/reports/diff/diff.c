@@ -3,6 +3,7 @@
 #include "query/reports/diff/comparison.h"
 #include "query/stores/hints.h"
 #include "query/stores/stores.h"
+#include "store/base/text.h"
 
 #include <math.h>
 
@@ -108,6 +109,19 @@ static void put_rows(struct hst_comparison *comparison)
     }
 }
 
+/* Rows by that label would each lack a side, and another note has told what to compare. */
+static bool is_held_by_phase(const struct hst_comparison *comparison,
+                             const struct hst_change *change)
+{
+    for (int name = 0; name < HST_SIDES; name++) {
+        const char *label = comparison->sides[name].phase_label;
+        if (label && hst_starts_with(change->held_by, label) &&
+            change->held_by[strlen(label)] == '=')
+            return true;
+    }
+    return false;
+}
+
 static void note_summary(const struct hst_comparison *comparison)
 {
     struct hst_task *task = comparison->task;
@@ -143,7 +157,7 @@ static void note_summary(const struct hst_comparison *comparison)
                  "  not judged: %zu whose noise is unknown; a side needs calls in %d runs or in %d "
                  "periods (`import --period` cuts a trace into more)",
                  few_periods, HST_DIFF_RUNS_LEAST, HST_DIFF_STRETCHES_LEAST);
-    if (held)
+    if (held && !is_held_by_phase(comparison, held))
         hst_note(task, "a change that is held by a few may be clear in their rows: try `--by %.*s`",
                  (int)strcspn(held->held_by, "="), held->held_by);
     if (rests_on_single_runs)
