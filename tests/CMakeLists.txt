@@ -48,6 +48,9 @@ endforeach()
 add_executable(simulated_fleet system/fleet/simulated_fleet.c)
 target_link_libraries(simulated_fleet PRIVATE store_reading)
 
+# For fixtures/make_release.
+add_test_program(make_stores fixtures/make_stores.c)
+
 add_subdirectory(system/vendors vendors)
 
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
