@@ -87,11 +87,7 @@ static void write_page(const struct hst_command *command)
         if (column->audience != HST_FOR_NOBODY)
             write_item(page, column->name, column->help);
     if (command->examples)
-        if (command->examples)
-            if (command->examples)
-                if (command->examples)
-                    if (command->examples)
-                        write_examples(page, command->examples);
+        write_examples(page, command->examples);
     fputs(".SH SEE ALSO\n.BR hindstat (1),\nfor times, conditions, formats and the exit status\n",
           page);
     hst_page_close(page);

@@ -57,7 +57,7 @@ static int perform(struct hst_task *task, int argc, char **argv)
     hst_catalog_release(&task->catalog);
     if (rc == 0 && task->arena.failed)
         rc = hst_fail_memory(&task->err);
-    bool prints = rc == 0 && command->takes & HST_TAKES_ROWS && !task->has_printed;
+    bool prints = rc == 0 && command->takes & HST_TAKES_FORMAT && !task->has_printed;
     return prints ? hst_show_result(task) : rc;
 }
 

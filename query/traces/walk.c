@@ -178,7 +178,7 @@ static bool passes_event_filter(const struct hst_walk *walk)
     unsigned asked = 0;
     unsigned met = 0;
     hst_array_each (condition, &walk->event_filter.conditions) {
-        unsigned bit = 1U << (unsigned)own_key(walk, condition->key);
+        unsigned bit = 1U << (unsigned)(own_key(walk, condition->key) + 1);
         bool is_named = is_named_by(walk, condition);
         if (condition->negated && is_named)
             return false;

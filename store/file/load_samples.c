@@ -1,3 +1,4 @@
+/* Reading stored PMU samples back, and the stacks that they name. */
 #include "store/file/samples.h"
 
 struct hst_stored_call {

@@ -2,7 +2,7 @@
 
 #include "store/base/text.h"
 #include "store/file/paths.h"
-#include "store/fleet/source.h"
+#include "store/read/remote.h"
 #include "store/read/rows.h"
 
 static void load_declarations(struct hst_store *store, const struct hst_stored_run *run,
@@ -166,7 +166,6 @@ int hst_catalog_summary(struct hst_catalog *catalog, size_t index, struct hst_st
                                "1 AS periods FROM slices WHERE run NOT NULL GROUP BY run)")
                 .value,
         .series = hst_run_sql(store, "SELECT count(key) FROM series_names").value,
-        .trace_blocks = hst_run_sql(store, "SELECT count(key) FROM trace_blocks").value,
         .trace_events = hst_run_sql(store, "SELECT sum(events) FROM trace_blocks").value,
         .trace_bytes = hst_run_sql(store, "SELECT sum(length(data)) FROM trace_blocks").value,
         .pmu_samples =

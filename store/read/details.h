@@ -17,7 +17,7 @@ struct hst_store_summary {
     const char *path;
     int64_t format_version, max_bytes, file_bytes, wal_bytes;
     int64_t runs, periods, series;
-    int64_t trace_blocks, trace_events, trace_bytes;
+    int64_t trace_events, trace_bytes;
     int64_t pmu_samples, incidents;
 };
 

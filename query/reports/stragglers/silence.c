@@ -22,8 +22,7 @@ static int64_t deadline_of(const struct hst_member *member)
     return hst_saturate((hst_int128)2 * period_ns + member->end_ns + SKEW_NS + lag_ns);
 }
 
-/* A job's members may finish one by one, so the surer a run's end, the more peers must outlast it.
- */
+/* Members may finish one by one, so the surer a run's end, the more peers must outlast it. */
 static bool is_silent(const struct hst_fleet *fleet, const struct hst_member *member)
 {
     enum hst_run_state state = hst_state_now(fleet->task, member->last_run);

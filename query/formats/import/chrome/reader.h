@@ -13,8 +13,7 @@
 #include "query/formats/import/chrome/memo.h"
 #include "query/formats/import/import.h"
 
-/* The key that the event before had at some place, up to its value. The next is likely to have it.
- */
+/* A key of the last event, up to its value. The next event likely has it in the same place. */
 struct hst_chrome_guess {
     uint64_t word, mask;
     size_t size;

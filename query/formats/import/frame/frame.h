@@ -17,8 +17,7 @@ struct hst_import_plan {
     struct hst_optional start_ns;  /* Each run is moved to start then. */
     size_t step_bytes, sort_bytes; /* 0 means the usual. Tests make them small. */
     struct hst_meter meter;
-    /* Takes each run's snapshots. Only the last has the run's true id, and all that describes it.
-     */
+    /* Takes each run's snapshots. Only the last has the run's true id and description. */
     int (*sink)(void *context, const char *staged_id, const struct hst_snapshot *snapshot,
                 struct hst_error *err);
     void *context;
