@@ -5,7 +5,7 @@
  *     and takes what it needs to know from state that the live lock guards.
  * (2) A forked child starts its own run when it first records, so fork and exec costs nothing.
  * (3) A run that an adapter started gives way to the program's hst_start. It goes on if the
- * settings are the same, and otherwise ends.
+ *     settings are the same, and otherwise ends.
  */
 #include "recorder/control/control.h"
 
@@ -32,6 +32,9 @@ static pthread_t flusher_thread;
 static pid_t owner_pid;
 static bool avoids_sqlite;
 static bool is_adapters_run;
+
+/* Only its note leads to the table, so a static link would leave both out. */
+__attribute__((used)) static const void *const linked_services = &hst_services;
 
 /* Of the fork that is under way, which holds the live lock unless it could not get it. */
 static __thread struct {

@@ -33,3 +33,5 @@ struct hst_services {
 
     const struct hst_calls *calls;
 };
+
+extern const struct hst_services hst_services;
