@@ -52,7 +52,8 @@ static int find_column(const struct hst_result *result, const char *name, size_t
         if (!found && hst_starts_with(column->name, name) &&
             strcmp(column->name + strlen(name), "_ns") == 0)
             found = column;
-        hst_nearest_offer(&nearest, column->name);
+        if (!found)
+            hst_nearest_offer(&nearest, column->name);
     }
     if (!found)
         return hst_fail_unknown(err, "column", &nearest);
@@ -77,23 +78,39 @@ static int parse_order(char *order, struct ordering *ordering, struct hst_error 
     return 0;
 }
 
+/* In place, along each cycle of `places`: a copy would double the memory of a long result. */
+static void move_rows(struct hst_result *result, size_t *places, struct hst_value *spare)
+{
+    size_t columns = result->columns.count;
+    size_t row_size = columns * sizeof(*spare);
+    struct hst_value *values = result->values.items;
+    for (size_t start = 0; start < hst_result_rows(result); start++) {
+        if (places[start] == start)
+            continue;
+        memcpy(spare, values + start * columns, row_size);
+        for (size_t at = start, from; places[at] != at; at = from) {
+            from = places[at];
+            memcpy(values + at * columns, from == start ? spare : values + from * columns,
+                   row_size);
+            places[at] = at;
+        }
+    }
+}
+
 static int reorder(struct hst_result *result, struct ordering *ordering, struct hst_error *err)
 {
     size_t rows = hst_result_rows(result);
-    size_t row_size = result->columns.count * sizeof(struct hst_value);
     size_t *places = calloc(rows, sizeof(*places));
-    struct hst_value *sorted = calloc(rows, row_size);
-    int rc = places && sorted ? 0 : hst_fail_memory(err);
+    struct hst_value *spare = calloc(result->columns.count, sizeof(*spare));
+    int rc = places && spare ? 0 : hst_fail_memory(err);
     if (rc == 0) {
         for (size_t i = 0; i < rows; i++)
             places[i] = i;
         qsort_r(places, rows, sizeof(*places), compare_rows, ordering);
-        for (size_t i = 0; i < rows; i++)
-            memcpy(sorted + i * result->columns.count, hst_result_row(result, places[i]), row_size);
-        memcpy(result->values.items, sorted, rows * row_size);
+        move_rows(result, places, spare);
     }
     free(places);
-    free(sorted);
+    free(spare);
     return rc;
 }
 
