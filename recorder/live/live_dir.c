@@ -2,6 +2,7 @@
 
 #include "recorder/base/proc.h"
 #include "recorder/config/config.h"
+#include "store/base/system.h"
 #include "store/base/text.h"
 
 #include <dirent.h>
@@ -23,7 +24,7 @@ static int open_folder(int parent, const char *name, bool create, int flags)
 {
     if (create && mkdirat(parent, name, 0700) == 0) /* A umask of 0177 would shut us out. */
         fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
-    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    return hst_off_streams(openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
 }
 
 static int fail_not_private(const char *path, struct hst_error *err)

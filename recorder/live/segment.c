@@ -1,6 +1,7 @@
 #include "recorder/live/segment.h"
 
 #include "recorder/live/clock.h"
+#include "store/base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -127,10 +128,11 @@ static bool create_file(struct hst_segment *segment, const char *live_dir)
     if (!live_dir || hst_live_dir_open(live_dir, geteuid(), true, &segment->dir, &ignored) < 0)
         return false;
     const int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
-    segment->lock_fd = openat(segment->dir.fd, segment->name, flags | O_CREAT | O_EXCL, 0600);
+    segment->lock_fd =
+        hst_off_streams(openat(segment->dir.fd, segment->name, flags | O_CREAT | O_EXCL, 0600));
     if (segment->lock_fd < 0 || !hst_segment_lock_as_owner(segment->lock_fd))
         return false;
-    segment->fd = openat(segment->dir.fd, segment->name, flags);
+    segment->fd = hst_off_streams(openat(segment->dir.fd, segment->name, flags));
     struct stat status;
     if (segment->fd < 0 || fstat(segment->fd, &status) < 0)
         return false;

@@ -3,6 +3,7 @@
 
 #include "recorder/base/proc.h"
 #include "recorder/sources/cgroup.h"
+#include "store/base/system.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -105,7 +106,8 @@ static int note_if_child(struct hst_found_segment *segment, void *context)
         !is_this_boot(owner, &note->child))
         return 0;
     /* Through a mapping, since a write would raise SIGXFSZ under a small limit of file size. */
-    int fd = openat(segment->dir->fd, segment->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    int fd =
+        hst_off_streams(openat(segment->dir->fd, segment->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0)
         return 0; /* It has just been recovered. */
     struct hst_segment_header *writable =

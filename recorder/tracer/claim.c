@@ -25,7 +25,7 @@ int hst_claim_take(const char *store_path, const char *run_id, int *fd, struct h
 {
     struct claim_path path = claim_path(store_path, run_id);
     struct hst_file_identity store = hst_file_identity(store_path);
-    *fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    *fd = hst_off_streams(open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) < 0 ||
         write(*fd, &store, sizeof(store)) != sizeof(store))
         return hst_fail_errno(err, "cannot make %s", path.text);

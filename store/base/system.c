@@ -65,6 +65,16 @@ void hst_program_name(const char *command, char *name, size_t size)
     hst_utf8_copy(name, size, basename(path));
 }
 
+int hst_off_streams(int fd)
+{
+    const int streams = 3;
+    if (fd < 0 || fd >= streams)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, streams);
+    close(fd);
+    return moved;
+}
+
 bool hst_read_small_file(const char *path, char *text, size_t size)
 {
     text[0] = '\0';

@@ -23,7 +23,7 @@ struct pairing {
 static int open_lock_file(const char *path)
 {
     const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-    int fd = open(path, O_RDWR | O_CREAT | flags, HST_FILE_MODE);
+    int fd = hst_off_streams(open(path, O_RDWR | O_CREAT | flags, HST_FILE_MODE));
     /* Another user may have made it, and flock needs no right to write. */
     return fd < 0 && errno == EACCES && access(path, F_OK) == 0 ? open(path, O_RDONLY | flags) : fd;
 }

@@ -1,13 +1,14 @@
 """Starting, stopping, forking and exiting, and what the flusher thread is like."""
 
 import json
+import os
 import re
 import signal
 import time
 from pathlib import Path
 
-from host import EACCESS, EFORMAT, ESTATE, MS, OK, HostCase
-from support import SANITIZER, wait_until
+from host import EACCESS, EFORMAT, ESTATE, MS, OK, Host, HostCase
+from support import SANITIZER, driver, wait_until
 
 
 def signal_mask(status_file, field):
@@ -203,3 +204,11 @@ class BadStores(HostCase):
         self.bad.write_text("my notes\n" * 100)
         self.assert_refused_and_runs_on(self.host(), EFORMAT)
         self.assertEqual(self.bad.read_text(), "my notes\n" * 100)
+
+
+class ClosedStreams(HostCase):
+    def test_no_file_of_ours_lies_where_the_host_would_print(self):
+        host = Host(self.start(driver("api"), preexec_fn=lambda: os.close(2)))
+        host.start()
+        host.flush()
+        self.assertNotRegex(os.path.realpath(f"/proc/{host.pid}/fd/2"), "hindstat-test-")
