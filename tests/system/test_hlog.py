@@ -129,6 +129,7 @@ class Importing(HistoryCase):
         self.assertEqual(self.figures(columns=("count",)), [("4",), ("2",)])
 
     def test_a_bad_line_is_named_and_nothing_is_stored(self):
+        self.cap(mib=512, seconds=20)
         good = encode([1])
         bad_lines = {
             "1,1,0": "expected [Tag=NAME,]",

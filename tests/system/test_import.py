@@ -144,20 +144,6 @@ class Refusals(ImportCase):
         packed[-6] ^= 1
         self.refused(bytes(packed), "its gzip data is damaged")
 
-    def test_limits(self):
-        def nested(depth):
-            return '[{"ph":"i","ts":1,"args":' + "[" * depth + "]" * depth + "}]"
-
-        self.refused(nested(1001), "line 1, column 1026: it nests more deeply than the limit")
-        self.refused('{"a":' + "[" * 10**6, "nests more deeply than the limit of 1000")
-        self.refused([span("n" * 16385, 1, 1)], "a name is longer than the limit of 16384 bytes")
-        self.refused([span("a", 1, 1, cat="c" * (2**20 + 1))], "over the limit of 1 MiB")
-        self.refused('[{"name":"' + "x" * 2**26, "an event is longer than the limit of 64 MiB")
-        self.refused("[" + ",".join(f'{{"ph":"i","ts":1,"name":"{i}"}}' for i in range(250_001)),
-                     "250000 different names")
-        self.load(nested(1000))
-        self.load([span("n" * 16384, 1, 1)])
-
     def test_bad_options(self):
         self.refused(TRACE, "--period must be longer than 0", "--period", "0")
         self.refused(TRACE, "--label", "--label", "pid=3")

@@ -217,6 +217,7 @@ class Texts(ImportCase):
             "a": [None, None, None, None, 1000], "inf": 'x\ty \\d \ufffd"', "id": 2**64 + 1})
 
     def test_args_over_the_limit_are_dropped_and_their_span_kept(self):
+        self.cap(mib=512, seconds=20)
         self.load([span("a", 1, 1, args={"image": "x" * 2**20})])
         self.assertEqual(self.events("name, args"), [("a", None)])
         self.assertEqual(self.skipped(), {"long_args": 1})

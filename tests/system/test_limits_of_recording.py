@@ -5,12 +5,13 @@ import json
 import os
 import resource
 import shutil
+import sys
 import unittest
 
 from activity_support import KERNEL, MARKER, MAY_WAIT, ON_DEVICE, ActivityCase, record
 from host import EINVAL, OK, HostCase
 from limits import MIB, costly
-from support import SANITIZER, pick, wait_until
+from support import HINDSTAT, SANITIZER, pick, wait_until
 from tracing import NO_TASK, PUSH, TracerCase
 
 
@@ -35,7 +36,7 @@ class Recording(HostCase):
         host.set(host.repeat(35, "gauge", "more", "i=#"), 6)
         finish_large(host)
         self.assertEqual((self.total("s"), self.total("hindstat.overflow")), (3, 5))
-        self.assertEqual(self.sql("SELECT name, last FROM gauges WHERE name IN"
+        self.assertEqual(self.sql("SELECT DISTINCT name, last FROM gauges WHERE name IN"
                                   " ('s', 'hindstat.overflow') ORDER BY last"),
                          [("s", 4), ("hindstat.overflow", 6)])
         self.assertEqual(self.losses().keys(), {"series_limit"})
@@ -122,6 +123,36 @@ class Recording(HostCase):
             host.start(labels=",".join(map("=".join, labels.items())))
             host.stop()
         self.assertCountEqual(map(json.loads, self.column("SELECT labels FROM runs")), fitting)
+
+
+class Counting(HostCase):
+    CROWD = """if True:
+        import sys, threading
+        threading.stack_size(256 << 10)
+        gate = threading.Barrier(4100)
+        for _ in range(4099):
+            threading.Thread(target=lambda: [gate.wait() for _ in range(3)], daemon=True).start()
+        print(flush=True)
+        input()
+        gate.wait()
+        gate.wait()"""
+
+    @costly
+    def test_4096_threads_are_kept_apart_and_the_rest_count_together(self):
+        if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 2**15:
+            self.skipTest("it needs 32,768 descriptors")
+        target = self.start(sys.executable, "-c", self.CROWD)
+        target.stdout.readline()
+        self.cap(mib=512, seconds=60)
+        attach = self.start(HINDSTAT, "attach", target.pid, "--events=task-clock", "--per=thread",
+                            "--period=100ms")
+        statuses = self.wait_for_rows("SELECT status FROM run_series WHERE status NOT NULL")
+        if statuses[0] != ("ok",):
+            self.skipTest("perf events cannot be opened here")
+        target.communicate("\n")
+        self.assertEqual(attach.wait(), 0)
+        self.assertEqual(self.value("SELECT count(DISTINCT labels) FROM pmu_counts WHERE value"),
+                         4096 + 1)
 
 
 class Settings(HostCase):

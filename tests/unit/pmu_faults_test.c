@@ -14,6 +14,7 @@ static _Thread_local struct faults {
     int (*on_open)(const struct perf_event_attr *attr, pid_t tid);
     bool binds_to_cpu_0; /* So an event runs for less time than it is enabled. */
     bool multiplexes;    /* Cycles are page faults, and have a counter for a quarter of the time. */
+    bool evicts;         /* As a pinned event that finds no counter. */
     bool has_full_groups; /* No member fits. */
 } faults;
 
@@ -42,6 +43,8 @@ ssize_t __wrap_read(int fd, void *data, size_t size)
 {
     ssize_t got = __real_read(fd, data, size);
     uint64_t id;
+    if (faults.evicts && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+        return 0;
     if (faults.multiplexes && got > 0 && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0) {
         ((uint64_t *)data)[0] /= 4;
         ((uint64_t *)data)[2] /= 4;
@@ -193,6 +196,18 @@ static void a_thread_that_cannot_be_opened_is_a_loss_and_the_rest_count(void **s
     collect(&recording);
     assert_touched(&recording, 1);
     assert_int_equal(losses_of(&recording).threads, 1);
+    assert_int_equal(losses_of(&recording).threads, 0);
+    finish(&recording);
+}
+
+static void a_pinned_event_that_is_evicted_is_a_loss_once(void **state UNUSED)
+{
+    need_event("page-faults");
+    struct recording recording = record("page-faults:D", NULL, 0);
+    faults.evicts = true;
+    collect(&recording);
+    assert_true(losses_of(&recording).threads >= 1); /* A sanitizer may have a thread too. */
+    collect(&recording);
     assert_int_equal(losses_of(&recording).threads, 0);
     finish(&recording);
 }
@@ -390,6 +405,8 @@ int main(void)
             threads_that_never_stop_starting_are_reported_and_never_count_twice, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_thread_that_cannot_be_opened_is_a_loss_and_the_rest_count,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_pinned_event_that_is_evicted_is_a_loss_once, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(rings_shrink_to_what_may_be_locked, set_up, tear_down),
         cmocka_unit_test_setup_teardown(samples_and_losses_add_up_though_no_record_follows_the_loss,
                                         set_up, tear_down),
