@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-#define HST_VERSION "0.1.0"
+#define HST_VERSION "1.0.0"
 
 /* These two macros are private. Each function is declared with the body that it has under
  * HST_DISABLE. */
