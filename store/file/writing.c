@@ -179,7 +179,7 @@ static void begin_in_latest_format(struct hst_store *store)
     }
 }
 
-int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err)
+static int try_to_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err)
 {
     hst_store_lock(store, wait_ns);
     if (!store->failure.code) {
@@ -193,6 +193,21 @@ int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *
     }
     int rc = hst_store_status(store, err);
     return rc < 0 ? hst_store_end(store, rc, err) : 0;
+}
+
+/*
+ * SQLite may be busy although we have our lock: another program writes, or a reader is making the
+ * index of the WAL anew. Its own timeout would not do, as the switch to WAL ignores it.
+ * Another try is made only if the wait has room for that timeout.
+ */
+int hst_store_begin(struct hst_store *store, int64_t wait_ns, struct hst_error *err)
+{
+    int64_t deadline_ns = hst_monotonic_ns() + wait_ns;
+    int rc;
+    while ((rc = try_to_begin(store, wait_ns, err)) == HST_EBUSY &&
+           (wait_ns = deadline_ns - hst_monotonic_ns() - BUSY_WAIT_MS * HST_MS) > 0)
+        hst_sleep_ns(2 * HST_MS);
+    return rc;
 }
 
 int hst_store_end(struct hst_store *store, int rc, struct hst_error *err)

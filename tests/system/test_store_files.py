@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import support
@@ -261,6 +262,16 @@ class SqliteTraps(StoreCase):
                 host.goes_on_recording()
         host.finish()
         self.assert_exact()
+
+    def test_a_command_waits_for_a_writer_that_ignores_our_lock(self):
+        self.host().do("start", "work 10").finish()
+        with contextlib.closing(sqlite3.connect(self.db, timeout=30)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            compact = self.start(support.HINDSTAT, "compact", "--max-size", "7MiB")
+            with self.assertRaises(subprocess.TimeoutExpired):
+                compact.wait(0.5)
+        self.assertEqual(compact.wait(), 0, compact.stderr.read())
+        self.assertEqual(self.value("SELECT max_bytes FROM store_settings"), 7 * MIB)
 
     def test_a_trigger_in_the_file_does_not_run(self):
         self.recover()
