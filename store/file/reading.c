@@ -1,5 +1,6 @@
 /* Opening a store to read it. A reader takes no lock of ours, and never changes the file. */
 #include "store/base/bytes.h"
+#include "store/base/numbers.h"
 #include "store/file/connection.h"
 #include "store/file/paths.h"
 #include "store/file/permissions.h"
@@ -22,6 +23,25 @@ static int64_t start_reading(struct hst_store *store, const char *name, int flag
     sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
     hst_script(store, "PRAGMA cell_size_check = ON; BEGIN");
     return hst_schema_check(store, false);
+}
+
+/*
+ * The first writer to connect empties the index of the WAL, and then fills it. In between, a reader
+ * who may not write the index gets an error that SQLite's timeout does not cover.
+ */
+static int64_t start_reading_patiently(struct hst_store *store)
+{
+    int64_t deadline_ns = hst_monotonic_ns() + BUSY_WAIT_MS * HST_MS;
+    for (;;) {
+        int64_t version = start_reading(store, store->path, 0);
+        if (store->failure.code != HST_EACCESS ||
+            sqlite3_extended_errcode(store->db) != SQLITE_READONLY_RECOVERY ||
+            hst_monotonic_ns() >= deadline_ns)
+            return version;
+        hst_store_disconnect(store);
+        store->failure.code = 0;
+        hst_sleep_ns(2 * HST_MS);
+    }
 }
 
 /* For a file whose side files are missing and cannot be made, as on read-only media. */
@@ -52,7 +72,7 @@ static int64_t start_reading_somehow(struct hst_store *store, uid_t owner)
     /* Side files that we made could not be written by the store's owner. */
     if (would_make_wal && faccessat(AT_FDCWD, store->path, W_OK, AT_EACCESS) < 0)
         return start_reading_immutable(store);
-    int64_t version = start_reading(store, store->path, 0);
+    int64_t version = start_reading_patiently(store);
     if (would_make_wal && !store->failure.code)
         hst_store_match_side_files(store->path);
     /* With content in the WAL, `immutable` would silently give old data. */

@@ -1,8 +1,11 @@
 """The modes and owners of the files that are made, under any umask and between two users."""
 
+import fcntl
+import json
 import os
 import shutil
 import struct
+import subprocess
 import unittest
 
 from host import Host
@@ -173,6 +176,26 @@ class TwoUsers(PermissionCase):
             visit()
             self.record_by(ANN, 0o022)
             self.assertEqual(self.owners("*"), {(ANN, ANN)})
+
+    def test_a_reader_waits_while_a_writer_makes_the_index_of_the_wal_anew(self):
+        """The first to connect empties the index and holds its byte 128. Only then is it filled."""
+        host = self.recording_host()
+        host.add(host.counter("c"), 7)
+        host.flush()
+        host.process.kill()
+        host.process.wait()
+        for name in STORE:
+            (self.folder / name).chmod(0o644)
+        with open(f"{self.db}-shm", "w+b") as index:
+            fcntl.lockf(index, fcntl.LOCK_SH, 1, 128)
+            reader = self.start(self.program, "deltas", "c", "--format", "json",
+                                user=BOB, group=BOB, extra_groups=[])
+            with self.assertRaises(subprocess.TimeoutExpired):
+                reader.wait(0.5)
+            self.hindstat("info")
+            out, err = reader.communicate()
+        self.assertEqual(reader.returncode, 0, err)
+        self.assertEqual([row["delta"] for row in json.loads(out)], [7])
 
     def test_a_private_store_cannot_be_read(self):
         self.record_by(ANN, 0o077)
