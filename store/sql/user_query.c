@@ -194,7 +194,8 @@ static int authorize(void *context, int action, const char *first, const char *s
                      const char *database, const char *view)
 {
     static const char *const code_loaders[] = {"load_extension", "fts3_tokenizer", NULL};
-    (void)context, (void)database, (void)view;
+    struct hst_user_query *query = context;
+    (void)database, (void)view;
     switch (action) {
     case SQLITE_SELECT:
     case SQLITE_READ:
@@ -205,6 +206,7 @@ static int authorize(void *context, int action, const char *first, const char *s
     case SQLITE_UPDATE: /* SQLite asks this as it sets up a table such as json_each. */
         return strcmp(first, "sqlite_master") == 0 ? SQLITE_IGNORE : SQLITE_DENY;
     case SQLITE_PRAGMA:
+        query->is_pragma = true;
         return pragma_only_reads(first, second) ? SQLITE_OK : SQLITE_DENY;
     default:
         return SQLITE_DENY;
@@ -219,14 +221,15 @@ int hst_user_query_start(struct hst_catalog *catalog, const char *sql, struct hs
     if (rc < 0)
         return rc;
     sqlite3 *db = out->guarded = out->combined ? out->combined : catalog->open_store->db;
-    sqlite3_set_authorizer(db, authorize, NULL);
+    sqlite3_set_authorizer(db, authorize, out);
     const char *rest;
     if (hst_sql_add_percentile(db) != SQLITE_OK ||
         sqlite3_prepare_v2(db, sql, -1, &out->statement, &rest) != SQLITE_OK)
         return fail_sql(db, err);
     if (!out->statement)
         return hst_fail(err, HST_EINVAL, "the query is empty");
-    if (!sqlite3_stmt_readonly(out->statement))
+    /* SQLite takes even a question about the journal mode for a write. */
+    if (!out->is_pragma && !sqlite3_stmt_readonly(out->statement))
         return fail_not_reading(err);
 
     sqlite3_stmt *second = NULL;

@@ -16,6 +16,7 @@ struct hst_user_query {
     sqlite3_stmt *statement;
     sqlite3 *combined; /* See (3). */
     sqlite3 *guarded;  /* The connection that has the authorizer. */
+    bool is_pragma;
 };
 
 /* Those that a query is meant to name, then NULL. */

@@ -83,10 +83,18 @@ static void user_sql_sees_the_same_views_and_the_trace(void **state UNUSED)
 static void check_writes(struct hst_catalog *all)
 {
     const char *const writes[] = {
-        "ATTACH 'new.db' AS new",      "VACUUM INTO 'new.db'",    "VACUUM",
-        "CREATE TABLE t (x)",          "CREATE TEMP TABLE t (x)", "COMMIT",
-        "PRAGMA user_version = 9",     "PRAGMA page_size = 512",  "PRAGMA journal_mode = DELETE",
-        "PRAGMA writable_schema = ON", "PRAGMA wal_checkpoint",
+        "ATTACH 'new.db' AS new",
+        "VACUUM INTO 'new.db'",
+        "VACUUM",
+        "CREATE TABLE t (x)",
+        "CREATE TEMP TABLE t (x)",
+        "COMMIT",
+        "PRAGMA user_version = 9",
+        "PRAGMA page_size = 512",
+        "PRAGMA journal_mode = DELETE",
+        "PRAGMA writable_schema = ON",
+        "PRAGMA wal_checkpoint",
+        "VACUUM INTO (SELECT 'new.db' FROM pragma_page_size)",
     };
     for (size_t i = 0; i < HST_LENGTH(writes); i++)
         assert_sql_fails(all, writes[i], "can only read");
@@ -109,6 +117,7 @@ static void check_reads(struct hst_catalog *all)
     assert_sql_gives(all, "SELECT key, value FROM runs, json_each(labels)", "role|web\n");
     assert_sql_gives(all, "SELECT count(*) FROM gauges WHERE pid = '100' AND last = '2'", "1\n");
     assert_sql_gives(all, "PRAGMA Quick_Check", "ok\n");
+    assert_sql_gives(all, "PRAGMA journal_mode", all->paths.count == 1 ? "wal\n" : "delete\n");
     assert_sql_gives(all,
                      "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 4)"
                      " SELECT sum(i) FROM n",
