@@ -19,6 +19,18 @@ struct hst_store *hst_store_new(char *path)
     return store;
 }
 
+int hst_check_path_length(const char *path, struct hst_error *err)
+{
+    const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    if (!system)
+        return hst_fail_memory(err);
+    size_t most = (size_t)system->mxPathname - strlen("-journal");
+    if (strlen(path) > most)
+        return hst_fail(err, HST_EACCESS, "the path %.80s... is over SQLite's limit of %zu bytes",
+                        path, most);
+    return 0;
+}
+
 void hst_store_connect(struct hst_store *store, const char *name, int flags)
 {
     int rc = sqlite3_open_v2(name, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL);

@@ -5,6 +5,8 @@
 
 /* A store that is not connected yet, or NULL. It takes `path`, also if it fails. */
 struct hst_store *hst_store_new(char *path);
+/* Of a resolved path. SQLite would only say that it cannot open the file. */
+int hst_check_path_length(const char *path, struct hst_error *err);
 /* `name` is the path, or a URI if the flags say so. */
 void hst_store_connect(struct hst_store *store, const char *name, int flags);
 void hst_store_disconnect(struct hst_store *store);

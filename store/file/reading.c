@@ -106,6 +106,8 @@ int hst_store_open_reader(const char *path, struct hst_store **out, struct hst_e
         return hst_fail_errno(err, "cannot open the store %s", path);
     if (!S_ISREG(status.st_mode))
         return hst_fail(err, HST_EFORMAT, "%s is not a regular file", path);
+    if (hst_check_path_length(resolved, err) < 0)
+        return hst_error_code(err);
     struct hst_store *store = hst_store_new(strdup(resolved));
     if (!store)
         return hst_fail_memory(err);

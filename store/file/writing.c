@@ -30,7 +30,9 @@ int hst_store_open_writer(const char *path, const struct hst_writer_options *opt
         return hst_fail_memory(err);
     store->options = *options;
 
-    rc = options->is_private ? 0 : hst_check_writable_place(store->path, err);
+    rc = hst_check_path_length(store->path, err);
+    if (rc == 0 && !options->is_private)
+        rc = hst_check_writable_place(store->path, err);
     if (rc == 0) {
         connect_writer(store);
         rc = hst_store_status(store, err);
