@@ -8,6 +8,7 @@ import tempfile
 import unittest
 
 import clickhouse
+import hlogs
 from fleets import (EACH_REPORT, ODD_NAME, FleetCase, Proxy, many_choices, random_questions,
                     skip_without_libcurl)
 from support import HINDSTAT, SANITIZER, SEED, SOAK, wait_until
@@ -241,6 +242,16 @@ class OneServer(FleetCase, TracerCase):
         self.assertIn("limit of 32", self.refusal("failures", *keys, "-d", servers[0].url(name)))
         for question in many_choices(self.report("runs", "-d", stores)) + [["failures", *keys[1:]]]:
             self.assertTrue(self.assert_same(stores, servers[0].url(name), question, status=0))
+
+    def test_a_bucket_holds_fewer_than_2_to_the_64_calls(self):
+        self.cap(mib=512, seconds=20)
+        for node, calls in enumerate((2**63 - 1, 2**63 - 1, 1, 1)):
+            if node == 3:
+                self.assertEqual(self.report("latency", "-d", self.url)[0]["count"], str(2**64 - 1))
+            self.hindstat("import", "-", "--node", node,
+                          stdin=hlogs.log([hlogs.line(0, {1: calls}, "op")]))
+            self.hindstat("push", self.url)
+        self.refusal("latency", "-d", self.url)
 
     def test_a_cluster_that_cannot_hold_the_tables_is_refused(self):
         push = ("push", self.url, "-d", self.simulate(1), "--retry-for", "0", "--cluster")

@@ -1,11 +1,13 @@
 """The cap, compact, forget, merge and the SQLite export, with real recorders."""
 
 import contextlib
+import fcntl
 import os
 import pty
 import resource
 import shutil
 import sqlite3
+import time
 
 from host import OK, HostCase
 from support import HINDSTAT, pick
@@ -43,6 +45,7 @@ class HistoryCase(HostCase):
 
 class Cap(HistoryCase):
     def test_it_holds_with_the_wal_while_processes_write_and_no_count_is_lost(self):
+        self.cap(mib=256, seconds=60)
         hosts = [self.recording_host(HINDSTAT_MAX_SIZE=size) for size in ("4MiB", "1MiB")]
         ops = [[host.op(f"op.{i}", None) for i in range(150)] for host in hosts]
         most = 0
@@ -187,6 +190,23 @@ class Merge(HistoryCase):
         host.finish()
         self.assertEqual(self.sent(), [("a", "15"), ("b", "6")])
         self.hindstat("check")
+
+    def test_commands_that_change_a_store_wait_for_one_another(self):
+        self.record("a").finish()
+        self.record("b", HINDSTAT_DB=str(self.folder / "other.db")).finish()
+        (self.folder / "stacks.txt").write_text("main;work 5\n")
+        self.cap(mib=256, seconds=20)
+        with open(f"{self.db}-lock", "r+b") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX, 1)  # As one of them does.
+            commands = [self.start(HINDSTAT, *words) for words in (
+                ("merge", "other.db", "-o", self.db), ("import", "stacks.txt"),
+                ("forget", "--where", "release=a", "--yes"))]
+            time.sleep(0.5)
+            self.assertEqual([command.poll() for command in commands], [None] * 3)
+            self.assertEqual(self.sent(), [("a", "6")])
+        self.assertEqual([command.wait() for command in commands], [0] * 3)
+        self.assertEqual(self.sent(), [("b", "6")])
+        self.assertEqual(self.value("SELECT sum(weight) FROM pmu_samples"), 5)
 
     def test_what_is_not_a_store_is_refused_and_left_alone(self):
         self.record("a").finish()

@@ -59,6 +59,10 @@ class Traces(LimitCase):
     def test_a_line_of_64_mib(self):
         self.assert_stops_reading("a;b 1\n" * 20000, itertools.repeat("x" * MIB), "limit of 64 MiB")
 
+    def test_a_string_or_a_number_outside_an_event(self):
+        for start in ('{"traceEvents":[],"other":"', '{"traceEvents":[],"other":1'):
+            self.assert_stops_reading(start, itertools.repeat("1" * MIB), "limit of 64 MiB")
+
     def test_names(self):
         self.assert_stops_reading("[", (f'{{"ph":"i","ts":1,"name":"{i}"}},'
                                         for i in itertools.count()), "250000 different names")

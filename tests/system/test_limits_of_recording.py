@@ -1,17 +1,19 @@
 """The library at and past its limits, under caps on memory and time."""
 
+import concurrent.futures
 import fcntl
 import json
 import os
 import resource
 import shutil
 import sys
+import time
 import unittest
 
 from activity_support import KERNEL, MARKER, MAY_WAIT, ON_DEVICE, ActivityCase, record
-from host import EINVAL, OK, HostCase
+from host import EACCESS, EBUSY, EINVAL, MS, OK, Host, HostCase
 from limits import MIB, costly
-from support import HINDSTAT, SANITIZER, pick, wait_until
+from support import HINDSTAT, SANITIZER, driver, pick, wait_until
 from tracing import NO_TASK, PUSH, TracerCase
 
 
@@ -104,6 +106,50 @@ class Recording(HostCase):
         self.assertEqual(pick(self.report("incidents"), "name"), [("n" * 207,)] * 32)
         self.assertEqual(self.total("hindstat.suppressed_incidents"), 8)
 
+    @costly
+    def test_a_flush_a_reset_a_stop_and_an_exit_give_up_on_a_lock_and_lose_nothing(self):
+        hosts = [self.recording_host() for _ in range(4)]
+        for host in hosts:
+            host.flush()
+            host.add(host.counter("c"), 3)
+        with open(f"{self.db}-lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            start = time.monotonic()
+
+            def waited(host, request):
+                if request:
+                    self.assertEqual(host.call(request), EBUSY)
+                else:
+                    host.finish()
+                return time.monotonic() - start
+
+            with concurrent.futures.ThreadPoolExecutor(len(hosts)) as pool:
+                waits = list(pool.map(waited, hosts, ("flush", "reset", "stop", None)))
+        for seconds, limit in zip(waits, (5, 5, 3, 3)):
+            self.assertTrue(limit <= seconds < limit + 2, waits)
+        for host in hosts[:3]:
+            host.finish()
+        self.hindstat("recover", status=None)
+        self.assertEqual(self.total("c"), 4 * 3)
+
+    def test_where_the_kernel_trusts_no_counter_spans_are_still_timed(self):
+        sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+        untrusted = ("env", "unshare", "--map-root-user", "--mount", "sh", "-c",
+                     f'mount --bind /dev/null {sources} && exec "$@"', "sh")
+        if self.run_program(*untrusted, "true", status=None).returncode:
+            self.skipTest("this user may not make namespaces")
+        self.assertIn("does not trust", self.run_program(
+            *untrusted, HINDSTAT, "doctor", "--format", "csv", status=None).stdout)
+        host = Host(self.start(*untrusted, driver("api")))
+        host.start()
+        start_ns = time.monotonic_ns()
+        host.begin(0, host.op("nap"))
+        time.sleep(0.05)
+        host.end(0, OK)
+        most_ns = time.monotonic_ns() - start_ns
+        host.finish()
+        self.assertIn(self.value("SELECT sum(total_ns) FROM ops"), range(50 * MS, most_ns))
+
     def test_a_unit_and_a_help_text_are_cut(self):
         host = self.recording_host()
         counter = host.counter("c")
@@ -165,6 +211,10 @@ class Settings(HostCase):
                 ("PERIOD", "10ms", "9999us", "10ms"), ("PERIOD", "1d", "86401s", "1d"),
                 ("RING_SIZE", "4096", "4095", "4KiB"), ("RING_SIZE", "64MiB", "65537KiB", "64MiB"),
                 ("MAX_SIZE", "1MiB", "1023KiB", "1MiB"), ("INCIDENTS_AFTER", "1d", "25h", "1d"),
+                ("INCIDENTS_BEFORE", "1d", "25h", "1d"), ("INCIDENTS_MIN_GAP", "1d", "25h", "1d"),
+                ("LIVE_DIR", "/" + "d" * 4030, "/" + "d" * 4031, "too long"),
+                ("PMU_SYSCALLS", "read," * 203 + "readlink", "read," * 203 + "getrlimit",
+                 "1023 bytes"),
                 ("NODE", "n" * 255, "n" * 256, "255 bytes"),
                 ("DB", "/" + "d" * 4030, "/" + "d" * 4031, "too long"),
                 ("ACTIVITY_FILTER", "f" * 1023, "f" * 1024, "1023 bytes"),
@@ -174,6 +224,31 @@ class Settings(HostCase):
                 self.hindstat("config", env={f"HINDSTAT_{key}": fits})
                 self.assertIn(said, self.hindstat("config", env={f"HINDSTAT_{key}": past},
                                                   status=2).stderr)
+
+    def test_families_and_slow_ops_have_the_limits_of_labels(self):
+        for key, value in ("FAMILIES", "on"), ("INCIDENTS_SLOWER_THAN", "1s"):
+            pairs = [f"k{i}={value}" for i in range(33)]
+            for fits, past in ((",".join(pairs[1:]), ",".join(pairs)),
+                               ("k" * 4092 + "=" + value, "k" * 4093 + "=" + value)):
+                self.hindstat("config", env={f"HINDSTAT_{key}": fits})
+                self.assertIn("32 pairs or 4096 bytes", self.hindstat(
+                    "config", env={f"HINDSTAT_{key}": past}, status=2).stderr)
+
+    def test_the_path_of_a_store_has_504_bytes(self):
+        """SQLite takes 512, and keeps 8 of them for `-journal`."""
+        folder = self.folder / ("a" * 150) / ("b" * 150)
+        folder.mkdir(parents=True)
+        fits, past = (f"{folder}/".ljust(size, "c") for size in (504, 505))
+        host = self.host(HINDSTAT_DB=past)
+        self.assertEqual(host.try_start(), EACCESS)
+        self.assertIn("limit of 504 bytes", host.error())
+        self.assertEqual(os.listdir(folder), [])
+        host = self.recording_host(HINDSTAT_DB=fits)
+        host.add(host.counter("c"), 3)
+        host.finish()
+        self.assertEqual(pick(self.report("deltas", "c", "-d", fits), "delta"), [("3",)])
+        shutil.copy(fits, past)
+        self.assertIn("limit of 504 bytes", self.hindstat("runs", "-d", past, status=2).stderr)
 
     def test_a_config_file_has_64_kib_and_16_levels_and_aliases_multiply_nothing(self):
         def said(text, status=2):
@@ -250,6 +325,26 @@ class Simulators(TracerCase):
         self.assert_refused(host.track_instant(self.track, "i", 147 * year), "past the last")
         host.must(host.tracer_close(self.tracer))
         self.assertEqual(self.events("value, length(args)"), [(2**53, None), (None, MIB)])
+
+    def test_a_flow_reaches_back_262144_spans_with_those_that_were_rolled_back(self):
+        host = self.simulator
+        first = host.track_span(self.track, "s", 0, 1, NO_TASK)
+        host.repeat(2**18 - 2, "track_span", self.track, "gone", 10, 11, NO_TASK)
+        host.must(host.rollback(self.tracer, 5))
+        last = host.track_span(self.track, "s", 6, 7, NO_TASK)
+        host.must(host.flow(self.tracer, "f", first, last))
+        host.track_span(self.track, "s", 8, 9, NO_TASK)
+        self.assert_refused(host.flow(self.tracer, "f", first, last), f"the event {first}")
+
+    @costly
+    def test_64_mib_of_names(self):
+        host = self.simulator
+        taken = next(number for number in range(5000)
+                     if host.track_instant(self.track, f"{number:016384}", number))
+        self.assertIn(taken, range(4080, 64 * MIB // 16384 + 1))
+        self.assertIn("64 MiB", host.error())
+        host.must(host.tracer_close(self.tracer))
+        self.assertEqual(self.query("SELECT count(*) FROM trace_events"), [(taken,)])
 
     @costly
     def test_250000_names(self):

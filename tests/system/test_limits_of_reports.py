@@ -96,6 +96,28 @@ class Traces(LimitCase):
         self.assert_refused("limit of 256 labels", "export", "--format", "prometheus")
 
     @costly
+    def test_memory_does_not_grow_with_the_events(self):
+        """At 100 bytes each, these would take three times the cap."""
+        host = self.host()
+        tracer, track = self.open_tracer(host)
+        self.assertEqual(host.chain(tracer, track, 0, 3_000_000), 3_000_000)
+        host.must(host.tracer_close(tracer))
+        self.cap(mib=96, seconds=60)
+        for order in ("time", "duration", "self"):
+            self.assertEqual(len(self.rows("spans", "--sort", order, "--limit=5")), 5)
+        for form in ("chrome", "ftrace"):
+            self.hindstat("export", "--format", form, "-o", "/dev/null")
+
+    @costly
+    def test_a_distinct_call_takes_less_than_a_kilobyte(self):
+        self.cap(mib=1024, seconds=60)
+        self.hindstat("import", "-", stdin="".join(
+            f"a{i // 1000};b{i % 1000} 1\n" for i in range(500_000)))
+        self.cap(mib=500_000 * 1000 // MIB, seconds=60)
+        self.assertEqual(pick(self.rows("hotspots", "--limit=1"), "self_ratio"), [(0.001,)])
+        self.assertEqual(self.export("folded").count("\n"), 500_000)
+
+    @costly
     def test_4_million_rows_of_spans(self):
         self.cap(mib=6144, seconds=120)
         host = self.host()

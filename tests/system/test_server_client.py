@@ -3,10 +3,13 @@
 import base64
 import re
 import shutil
+import socket
 import ssl
+import time
 import unittest
 
 from fleets import FleetCase, Proxy, skip_without_libcurl
+from limits import costly
 from support import HINDSTAT, SOURCE
 
 setUpModule = skip_without_libcurl
@@ -97,6 +100,33 @@ class Client(FleetCase):
         self.cap(mib=512, seconds=10)
         self.assertIn("limit of 64 MiB", self.refusal("runs", "-d", endless(200)))
         self.assertIn("HTTP 500: xxx", self.refusal("runs", "-d", endless(500)))
+
+    def test_a_cluster_whose_number_of_shards_has_changed_is_refused(self):
+        def grown(_proxy, _handler, body):
+            return 200, (b"1\t.\n" * 3 if b"system.clusters" in body else
+                         b"1\tpair\t2\t.\n" if b"layout" in body else b"")
+
+        self.cap(mib=512, seconds=10)
+        url = Proxy(self, grown).url("db")
+        for command in (["runs", "-d", url], ["push", url, "-d", self.simulate(1)]):
+            self.assertIn("made for 2 shards, and the cluster 'pair' has 3", self.refusal(*command))
+
+    def test_the_interval_is_from_10_ms_to_a_day(self):
+        self.cap(mib=512, seconds=10)
+        url = Proxy(self, lambda *given: empty_database(*given[:2], given[2][:99])).url("db")
+        push = ("push", url, "-d", self.simulate(1), "--follow", "--interval")
+        for fits, past in ("10ms", "9999us"), ("1d", "86401s"):
+            self.assertIn("from 10ms to 1d", self.refusal(*push, past))
+            self.assertRegex(self.start(HINDSTAT, *push, fits).stderr.readline(), "^pushed")
+
+    @costly
+    def test_a_connection_times_out_after_10_s(self):
+        self.cap(mib=512, seconds=10)
+        with socket.create_server(("127.0.0.1", 0)) as mute:  # It never shakes hands.
+            start = time.monotonic()
+            said = self.refusal("runs", "-d", f"clickhouses://127.0.0.1:{mute.getsockname()[1]}/d")
+        self.assertRegex(said, "time(d )?out")
+        self.assertTrue(9.9 < time.monotonic() - start < 20)
 
     @unittest.skipUnless(shutil.which("systemd-analyze"), "systemd is not installed")
     def test_the_service_is_valid_and_its_command_pushes(self):

@@ -1,4 +1,5 @@
 /* What goes for its age or for the cap, what stays, and that nothing is left behind. */
+#include "store/file/lock.h"
 #include "store/file/paths.h"
 #include "store/read/census.h"
 #include "tests/unit/histories.h"
@@ -258,6 +259,30 @@ static void names_stacks_and_runs_go_with_the_last_day_that_has_them(void **stat
                      0);
 }
 
+static void while_a_command_changes_the_store_a_recorder_evicts_only_traces(void **state UNUSED)
+{
+    enum { PERIODS = 150 }; /* Of 5.6 kB without their traces: too many for the smallest cap. */
+    set_cap(HST_MIB);
+    assert_int_equal(hst_file_size("a.db") * 10 / HST_MIB, 6); /* When it is empty. */
+    struct hst_store *command = open_writer("a.db", 0);
+    assert_ok(hst_store_claim(command, &err));
+    struct test_run run = start_busy_run((struct hst_run){0});
+    for (int i = 0; i < PERIODS; i++)
+        add_busy_period(&run, HST_SECOND, 8000);
+    keep_up("a.db", (struct hst_upkeep_options){.now_ns = run.now_ns});
+    assert_int_equal(number_in("a.db", "SELECT count(*) FROM slices WHERE run NOT NULL"), PERIODS);
+    assert_in_range(number_in("a.db", "SELECT count(*) FROM trace_blocks"), 0, PERIODS - 1);
+
+    hst_store_unclaim(command);
+    hst_store_close(command);
+    keep_up_with(&run);
+    end_run(&run);
+    assert_in_range(number_in("a.db", "SELECT count(*) FROM slices WHERE tier = 0"), 0,
+                    PERIODS - 1);
+    assert_int_equal(number_in("a.db", "SELECT sum(count) FROM ops"), PERIODS * OPS * 500);
+    assert_int_equal(hst_data_budget(HST_MIB), 5 * HST_MIB / 4);
+}
+
 int main(void)
 {
     set_zone("UTC0");
@@ -269,6 +294,7 @@ int main(void)
         scratch_test(imports_and_open_traces_neither_age_nor_count),
         scratch_test(an_incident_and_a_death_keep_their_detail_within_their_share),
         scratch_test(names_stacks_and_runs_go_with_the_last_day_that_has_them),
+        scratch_test(while_a_command_changes_the_store_a_recorder_evicts_only_traces),
     };
     cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -268,6 +268,36 @@ static void every_table_and_column_is_merged_rolled_up_and_removed(void **state 
     hst_buffer_free(&contents[1]);
 }
 
+/* A running run with periods of 1 s that each count 1. Its days are split after `split`. */
+static void store_split_copy(const char *path, int64_t split, int64_t periods)
+{
+    struct test_run run = start_run(path, (struct hst_run){.id = "0123456789abcdef"});
+    uint32_t hits = declare(&run, HST_COUNTER, "hits", NULL);
+    for (int64_t period = 1; period <= periods; period++) {
+        add_count(&run, hits, 1);
+        close_period(&run, HST_SECOND);
+        if (period == split || period == periods)
+            compact(path, (struct hst_policy){KEEP(HOURS, 0)}, T0 + 2 * HST_DAY);
+    }
+    hst_store_close(run.store);
+    hst_snapshot_free(&run.snapshot);
+}
+
+static void copies_that_were_split_apart_merge_unless_periods_would_be_lost(void **state UNUSED)
+{
+    store_split_copy("early.db", 3, 3);
+    store_split_copy("later.db", 2, 5);
+    copy_store("early.db", "all.db");
+    assert_int_equal(merge("later.db", "all.db"), 1U << HST_MERGE_UPDATED);
+    assert_int_equal(number_in("all.db", "SELECT sum(delta) FROM counters"), 5);
+
+    /* Periods 3 to 5 are left, and cannot be joined to a row of 1 to 3. */
+    compact("later.db", (struct hst_policy){KEEP(DAYS, HST_DAY)}, T0 + HST_DAY + 3 * HST_SECOND);
+    assert_int_equal(number_in("later.db", "SELECT min(period) FROM counters"), 3);
+    assert_int_equal(merge("later.db", "early.db"), 1U << HST_MERGE_CONFLICT);
+    assert_int_equal(number_in("early.db", "SELECT sum(delta) FROM counters"), 3);
+}
+
 int main(void)
 {
     set_zone("UTC0");
@@ -280,6 +310,7 @@ int main(void)
         scratch_test(a_damaged_row_does_not_stop_upkeep),
         scratch_test(a_rollup_that_disagrees_is_found),
         scratch_test(every_table_and_column_is_merged_rolled_up_and_removed),
+        scratch_test(copies_that_were_split_apart_merge_unless_periods_would_be_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

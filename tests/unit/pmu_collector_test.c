@@ -397,6 +397,20 @@ static void bad_options_are_errors_that_name_the_cause(void **state UNUSED)
     hst_collector_close(collector);
 }
 
+static void a_collectors_labels_have_3840_bytes(void **state UNUSED)
+{
+    for (int bytes = 3840; bytes <= 3841; bytes++) {
+        char labels[4096];
+        snprintf(labels, sizeof(labels), "k=%0*d", bytes - 3, 0); /* The key, and two ends. */
+        struct hst_collector_options options = {
+            .size = sizeof(options), .events = "task-clock", .labels = labels};
+        hst_collector *collector = NULL;
+        assert_int_equal(hst_collector_open(&options, &collector), bytes == 3840 ? 0 : HST_EINVAL);
+        hst_collector_close(collector);
+    }
+    assert_contains(hst_last_error(), "3840 bytes");
+}
+
 int main(void)
 {
     snprintf(watchpoint, sizeof(watchpoint), "mem:%p/8:w", (void *)&watched);
@@ -413,6 +427,7 @@ int main(void)
         cmocka_unit_test(from_exec_leaves_out_what_came_before),
         cmocka_unit_test(a_forked_child_cannot_disturb_its_parents_collector),
         cmocka_unit_test(bad_options_are_errors_that_name_the_cause),
+        cmocka_unit_test(a_collectors_labels_have_3840_bytes),
     };
     cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);

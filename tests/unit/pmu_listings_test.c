@@ -1,7 +1,10 @@
 /* The kernel's list of symbols and JIT maps, on files that are written here. */
 #include "recorder/sources/pmu/jit_map.h"
 #include "recorder/sources/pmu/kernel_symbols.h"
+#include "recorder/sources/pmu/spaces.h"
 #include "tests/unit/basics.h"
+
+#include <inttypes.h>
 
 static void write_file(const char *path, const char *mode, const char *text)
 {
@@ -132,17 +135,38 @@ static void the_kernels_symbols_take_32_mib_and_the_rest_have_no_name(void **sta
     const uint64_t first = 0xffffffff81000000;
     FILE *file = fopen("kallsyms", "we");
     for (uint64_t i = 0; i < SYMBOLS; i++)
-        fprintf(file, "%llx T %0*d\n", (unsigned long long)(first + 16 * i), NAME_BYTES, 0);
+        fprintf(file, "%" PRIx64 " T %0*d\n", first + 16 * i, NAME_BYTES, 0);
     fclose(file);
     struct hst_kernel_symbols kernel = {0};
     struct hst_arena arena = {0};
     hst_kernel_symbols_read(&kernel, "kallsyms");
-    assert_int_equal(strlen(hst_kernel_describe(&kernel, first + 8 * SYMBOLS, &arena).function),
-                     NAME_BYTES);
-    assert_string_equal(hst_kernel_describe(&kernel, first + 15 * SYMBOLS, &arena).function, "");
+    assert_int_equal(
+        strlen(hst_kernel_describe(&kernel, first + UINT64_C(8) * SYMBOLS, &arena).function),
+        NAME_BYTES);
+    assert_string_equal(
+        hst_kernel_describe(&kernel, first + UINT64_C(15) * SYMBOLS, &arena).function, "");
     assert_in_range(hst_listing_bytes(&kernel.listing), 20 * HST_MIB, 33 * HST_MIB);
     hst_arena_free(&arena);
     hst_listing_free(&kernel.listing);
+}
+
+static void past_64_mib_for_all_processes_earlier_names_are_forgotten(void **state UNUSED)
+{
+    enum { NAME_BYTES = 1000, FITTING = 2000, LINES = 6000 };
+    struct hst_spaces spaces = {.jit_bytes = 60 * HST_MIB}; /* As if others had taken them. */
+    struct hst_space space = {.pid = getpid()};
+    for (unsigned line = 1; line <= LINES;) {
+        FILE *file = fopen(map_path, "ae");
+        for (unsigned i = 0; i < FITTING; i++, line++)
+            fprintf(file, "%x 10 %0*u\n", line * 16, NAME_BYTES, line);
+        fclose(file);
+        const char *first = hst_spaces_find_generated(&spaces, &space, 16, UINT64_MAX);
+        assert_true(line > FITTING + 1 || first);
+        assert_in_range(spaces.jit_bytes, 60 * HST_MIB, 64 * HST_MIB + 2 * HST_KIB);
+    }
+    assert_null(hst_spaces_find_generated(&spaces, &space, 16, 0));
+    assert_non_null(hst_spaces_find_generated(&spaces, &space, UINT64_C(16) * LINES, 0));
+    hst_jit_map_free(&space.jit);
 }
 
 int main(void)
@@ -157,6 +181,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_map_of_another_user_is_not_believed, name_map,
                                         remove_map),
         scratch_test(the_kernels_symbols_take_32_mib_and_the_rest_have_no_name),
+        cmocka_unit_test_setup_teardown(past_64_mib_for_all_processes_earlier_names_are_forgotten,
+                                        name_map, remove_map),
     };
     cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);

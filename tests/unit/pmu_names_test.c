@@ -95,6 +95,8 @@ static void names_and_lists_have_limits(void **state UNUSED)
         hst_buffer_printf(&list, "e%d,", i);
         assert_int_equal(hst_pmu_check_events(hst_buffer_text(&list), &err),
                          i <= 64 ? 0 : HST_EINVAL);
+        assert_int_equal(hst_pmu_check_sample(hst_buffer_text(&list), &err),
+                         i <= 64 ? 0 : HST_EINVAL);
     }
     hst_buffer_free(&list);
 }

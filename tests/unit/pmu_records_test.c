@@ -272,6 +272,63 @@ static void waits_of_more_than_65536_threads_are_counted_as_lost(void **state)
     assert_int_equal(sampler->lost, 3);
 }
 
+static void code_past_16384_files_has_no_module(void **state)
+{
+    struct hst_sampler *sampler = *state;
+    struct hst_mapping mapping = {.start = 0x1000, .end = 0x2000};
+    for (uint64_t inode = 1; inode <= 16384 + 1; inode++) {
+        struct hst_mapped_file file = {.path = "/no/a", .inode = inode};
+        assert_int_equal(hst_spaces_map(&sampler->spaces, sampler->only_pid, mapping, &file), 0);
+        if (inode >= 16384) {
+            put_sample(sampler, 0, inode, 0x1010);
+            assert_int_equal(hst_sampler_drain(sampler), 0);
+        }
+    }
+    assert_rows(sampler, "1*/no/a+10;1*+1010;");
+}
+
+static void a_stack_keeps_its_innermost_127_frames(void **state)
+{
+    struct hst_sampler *sampler = *state;
+    enum { HEAD = 6, FRAMES = 200 };
+    uint64_t words[HEAD + FRAMES] = {1, pid_and_tid, 1, PERIOD, 1 + FRAMES, PERF_CONTEXT_USER};
+    for (uint64_t i = 0; i < FRAMES; i++)
+        words[HEAD + i] = i + 1 + (i > 0); /* Frame i + 1, after the step back into its call. */
+    put(sampler, 0, PERF_RECORD_SAMPLE, words, HST_LENGTH(words));
+    struct hst_buffer expected = {0};
+    for (unsigned frame = 127; frame > 0; frame--)
+        hst_buffer_printf(&expected, "%s+%x%c", frame == 127 ? "1*" : "", frame,
+                          frame > 1 ? ' ' : ';');
+    assert_rows(sampler, hst_buffer_text(&expected));
+    hst_buffer_free(&expected);
+}
+
+/* 0 Hz is no rate. Any file can be mapped in place of an event's ring. */
+static void assert_ring_kib(uint64_t hz, size_t bytes_max, size_t kib, const char *detail)
+{
+    struct hst_event event = {.attr = {.freq = hz > 0, .sample_freq = hz}, .sites.count = 1};
+    struct hst_descriptor descriptor = {.fd = memfd_create("ring", MFD_CLOEXEC)};
+    event.meter.descriptors.items = &descriptor;
+    event.meter.descriptors.count = 1;
+    struct hst_rings rings = {0};
+    assert_int_equal(hst_rings_add(&rings, &event, bytes_max), 0);
+    assert_int_equal(rings.all.count, 1);
+    assert_int_equal(rings.all.items[0].ring.size, kib * HST_KIB);
+    assert_true(*detail ? strstr(event.detail, detail) != NULL : !*event.detail);
+    hst_rings_free(&rings);
+    close(descriptor.fd);
+}
+
+static void a_ring_grows_with_its_rate_and_shrinks_to_what_may_be_locked(void **state UNUSED)
+{
+    assert_ring_kib(99, SIZE_MAX, 64, "");
+    assert_ring_kib(999, SIZE_MAX, 256, "");
+    assert_ring_kib(100000, SIZE_MAX, 512, "");
+    assert_ring_kib(0, SIZE_MAX, 4096, "");
+    /* The page for its head and tail counts too. */
+    assert_ring_kib(999, 256 * HST_KIB, 128, "128 KiB instead of 256");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -293,6 +350,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(code_past_16384_mappings_has_no_module, set_up, tear_down),
         cmocka_unit_test_setup_teardown(waits_of_more_than_65536_threads_are_counted_as_lost,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(code_past_16384_files_has_no_module, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_stack_keeps_its_innermost_127_frames, set_up, tear_down),
+        cmocka_unit_test(a_ring_grows_with_its_rate_and_shrinks_to_what_may_be_locked),
     };
     cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);

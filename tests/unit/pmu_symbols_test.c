@@ -222,6 +222,20 @@ static void past_64_mib_a_table_is_not_read_and_no_more_symbols_are_kept(void **
     assert_string_equal(frame_at(fixture, 0).function, "");
 }
 
+static void a_name_is_cut_at_4095_bytes(void **state)
+{
+    struct fixture *fixture = *state;
+    char name[5000];
+    memset(name, 'n', sizeof(name));
+    struct image image = whole;
+    image.sections[3].sh_offset = sizeof(image);
+    image.sections[3].sh_size = sizeof(name) + 1;
+    map_image(fixture, &image, sizeof(image) + sizeof(name) + 1);
+    assert_int_equal(pwrite(fixture->fd, name, sizeof(name), sizeof(image)), sizeof(name));
+    name[4095] = '\0';
+    assert_string_equal(frame_at(fixture, 0).function, name);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +257,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_damaged_file_still_gives_valid_text, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             past_64_mib_a_table_is_not_read_and_no_more_symbols_are_kept, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_name_is_cut_at_4095_bytes, set_up, tear_down),
     };
     cap_resources(512, 60);
     return cmocka_run_group_tests(tests, NULL, NULL);
