@@ -147,7 +147,7 @@ const struct hst_command hst_command_forget = {
         "still running stays.",
     .examples = "forget --where release=2.3.0-rc1 --dry-run\n"
                 "forget --where run=3fa9\n"
-"forget --where state=died --until 30d\n"
+                "forget --where state=died --until 30d\n"
                 "forget --where node=gpu7 --until 2026-01-01 --yes\n",
     .takes = (HST_TABULATES & ~HST_TAKES_LIMIT) | HST_TAKES_FILTER | HST_TAKES_TERMINAL,
     .keys = hst_run_keys,

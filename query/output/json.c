@@ -49,7 +49,8 @@ bool hst_print_json(const struct hst_result *result, const struct hst_dialect *d
         fputs(rows ? "[\n" : "[", stream);
     for (size_t row = 0; printed && row < rows; row++) {
         add_object(&line, result, hst_result_row(result, row), dialect->unit);
-        hst_buffer_add_text(&line, as_lines || (row + 1 == rows && !result->has_rows_after) ? "\n" : ",\n");
+        hst_buffer_add_text(
+            &line, as_lines || (row + 1 == rows && !result->has_rows_after) ? "\n" : ",\n");
         printed = hst_print_line(&line, stream);
     }
     if (!as_lines && !result->has_rows_after)

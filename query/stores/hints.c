@@ -81,7 +81,9 @@ int hst_note_unknown_key(struct hst_task *task, const char *key)
     if (rc < 0 || search.is_found)
         return rc;
     if (is_column(task->command, key))
-        hst_note(task, "warning: nothing has the label '%s', and the column is no key; --sort takes it", key);
+        hst_note(task,
+                 "warning: nothing has the label '%s', and the column is no key; --sort takes it",
+                 key);
     else
         note_miss(&search, "warning: nothing has the label");
     return 0;

@@ -41,8 +41,7 @@ static int print(struct hst_task *task, const struct hst_result *result, FILE *s
 int hst_show_result(struct hst_task *task)
 {
     int rc = hst_arrange_result(task);
-    return rc < 0 ? rc
-                  : hst_show_tables(task, &(struct hst_titled_result){NULL, &task->result}, 1);
+    return rc < 0 ? rc : hst_show_tables(task, &(struct hst_titled_result){NULL, &task->result}, 1);
 }
 
 int hst_show_tables(struct hst_task *task, const struct hst_titled_result *tables, size_t count)
@@ -51,7 +50,8 @@ int hst_show_tables(struct hst_task *task, const struct hst_titled_result *table
     int rc = hst_open_output(task, hst_result_rows(tables->result), &output);
     if (rc < 0)
         return rc;
-    for (const struct hst_titled_result *table = tables; rc == 0 && table < tables + count; table++) {
+    for (const struct hst_titled_result *table = tables; rc == 0 && table < tables + count;
+         table++) {
         if (table->title && !hst_result_rows(table->result))
             fprintf(output.stream, "\n%s: none\n", table->title);
         else if (table->title)
@@ -113,4 +113,3 @@ int hst_show_live(struct hst_task *task, int64_t interval_ns,
     hst_buffer_free(&title);
     return rc;
 }
-

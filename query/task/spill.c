@@ -9,9 +9,9 @@ static struct hst_sort_key key_of(const struct hst_spill *spill, const struct hs
     for (size_t i = 0; i < HST_SORT_KEYS && spill->order[i].column; i++) {
         const struct hst_value *value = hst_result_row(result, row) + columns[i];
         int64_t number = (int64_t)value->integer;
-        key.of[i] = value->kind == HST_VALUE_MISSING  ? INT64_MAX
-                    : spill->order[i].is_descending ? ~number
-                                                    : number;
+        key.of[i] = value->kind == HST_VALUE_MISSING ? INT64_MAX
+                    : spill->order[i].is_descending  ? ~number
+                                                     : number;
     }
     return key;
 }
@@ -21,13 +21,14 @@ static void spill_all(struct hst_task *task, struct hst_spill *spill)
     struct hst_result *result = &task->result;
     size_t columns[HST_SORT_KEYS] = {0};
     for (size_t i = 0; i < HST_SORT_KEYS && spill->order[i].column; i++)
-        columns[i] = (size_t)(hst_result_column(result, spill->order[i].column) -
-                              result->columns.items);
+        columns[i] =
+            (size_t)(hst_result_column(result, spill->order[i].column) - result->columns.items);
     struct hst_buffer packed = {0};
     for (size_t row = 0; row < hst_result_rows(result) && !packed.failed; row++, spill->rows++) {
         hst_buffer_clear(&packed);
         hst_result_pack_row(result, row, &packed);
-        void *room = hst_sorter_add(&spill->sorter, key_of(spill, result, columns, row), packed.size);
+        void *room =
+            hst_sorter_add(&spill->sorter, key_of(spill, result, columns, row), packed.size);
         if (room)
             memcpy(room, packed.data, packed.size);
     }
@@ -72,7 +73,8 @@ int hst_show_spilled(struct hst_task *task, struct hst_spill *spill)
     if (rc < 0)
         return rc;
     spill_all(task, spill);
-    size_t rows = task->limit.present ? HST_MIN(spill->rows, (size_t)task->limit.value) : spill->rows;
+    size_t rows =
+        task->limit.present ? HST_MIN(spill->rows, (size_t)task->limit.value) : spill->rows;
     struct hst_destination output;
     if ((rc = hst_result_status(&task->result, &task->err)) < 0 ||
         (rc = hst_open_output(task, rows, &output)) < 0)
