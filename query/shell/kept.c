@@ -53,12 +53,13 @@ static bool add_option(hst_texts *line, const struct hst_kept_option *option,
     return word && hst_array_push(line, word);
 }
 
-/* In a child, which frees nothing: reads them as a report would. */
+/* In a child, which frees nothing: refuses what no report would take. */
 static int check(void *context)
 {
     static const struct hst_command report = {.name = "set", .takes = HST_LISTS | HST_TAKES_SERVER};
     const struct hst_kept *kept = context;
     struct hst_task task = {.command = &report, .now_ns = hst_wall_ns(), .filter = HST_FILTER_ALL};
+    task.keys = (const char *const[]){"type", NULL}; /* As `spans` has. */
     hst_texts line = {0};
     int rc = 0;
     hst_array_each (option, &kept->options)

@@ -4,19 +4,32 @@
 #include "store/base/text.h"
 #include "store/model/trace_event.h"
 
+enum { TYPES_MAX = 32 };
+
 bool hst_has_own_key(const struct hst_task *task, const char *key)
 {
     return task->keys && hst_word_index(task->keys, key) >= 0;
 }
 
+/* An event answers to its own type, and to that of its series. */
+static const char *const *list_all_types(const char *room[TYPES_MAX + 1])
+{
+    size_t count = 0;
+    for (const char *const *type = hst_event_type_names; *type && count < TYPES_MAX; type++)
+        room[count++] = *type;
+    for (const char *const *type = hst_type_names; *type && count < TYPES_MAX; type++)
+        room[count++] = *type;
+    room[count] = NULL;
+    return room;
+}
+
 /* All the values of a key that has few, or NULL. */
-static const char *const *words_for(const struct hst_task *task, const struct hst_condition *asked)
+static const char *const *words_for(const struct hst_task *task, const struct hst_condition *asked,
+                                    const char *room[TYPES_MAX + 1])
 {
     switch (hst_word_index(hst_builtin_keys, asked->key)) {
     case HST_KEY_TYPE:
-        return hst_has_own_key(task, "type") && hst_word_index(hst_type_names, asked->value) < 0
-                   ? hst_event_type_names
-                   : hst_type_names;
+        return hst_has_own_key(task, "type") ? list_all_types(room) : hst_type_names;
     case HST_KEY_KIND:
         return hst_kind_names;
     case HST_KEY_OUTCOME:
@@ -33,7 +46,8 @@ static int check_condition(struct hst_task *task, struct hst_condition *conditio
 {
     if (strcmp(condition->key, "period") == 0)
         return hst_fail(&task->err, HST_EINVAL, "periods are chosen by --since and --until");
-    const char *const *words = words_for(task, condition);
+    const char *room[TYPES_MAX + 1];
+    const char *const *words = words_for(task, condition, room);
     if (!words || strpbrk(condition->value, "*?"))
         return 0;
     if (words == hst_type_names && hst_word_index(hst_event_type_names, condition->value) >= 0)

@@ -65,6 +65,7 @@ class Scripts(StoreCase):
                             ("drop table runs;", "can only read"),
                             ("set since soon", "not a time"),
                             ("set sinse 1h", "did you mean 'since'"),
+                            ("set where type=countr", "did you mean 'counter'"),
                             ("set db missing.db", "no store at missing.db"),
                             ("unset where node", "no condition on 'node'"),
                             ("latency | head", "-o FILE"),

@@ -152,6 +152,7 @@ class Spans(TraceCase):
                                ("--where thread=7 --where thread=nobody", "gemm"),
                                ("--where type=instant", "mark"), ("--where type=inst*", "mark"),
                                ("--where type=op --where track=7", "gemm"),
+                               ("--where type=OP --where track=7", "gemm"),
                                ("--where type=span --where type=instant --where name!=*e*",
                                 "launch mark"),
                                ("--where type!=span --all", "mark"),
@@ -163,6 +164,8 @@ class Spans(TraceCase):
                       self.hindstat("spans", "--where", "type=instnt", status=2).stderr)
         self.assertIn("only `hindstat spans`",
                       self.hindstat("latency", "--where", "type=instant", status=2).stderr)
+        self.assertEqual(self.hindstat("shell", stdin="set where type=instant\nspans\n").stdout,
+                         self.hindstat("spans", "mark", "--all").stdout)
         self.assertIn("--min-duration", self.hindstat("spans", "--min-duration=5", status=2).stderr)
 
     def test_a_death_leaves_unfinished_spans(self):
