@@ -74,15 +74,33 @@ static bool is_column(const struct hst_command *command, const char *name)
     return false;
 }
 
+/* The other commands that have the key as their own, as "runs, forget". May be empty. */
+static const char *commands_with_key(struct hst_task *task, const char *key)
+{
+    const char *names = "";
+    for (const struct hst_command_group *group = hst_command_groups; group->title; group++)
+        for (const struct hst_command *const *other = group->commands; *other; other++)
+            if (*other != task->command && (*other)->keys &&
+                hst_word_index((*other)->keys, key) >= 0)
+                names = hst_arena_printf(&task->arena, "%s%s%s", names, *names ? ", " : "",
+                                         (*other)->name)
+                            ?: "";
+    return names;
+}
+
 int hst_note_unknown_key(struct hst_task *task, const char *key)
 {
     struct search search = {.task = task, .nearest.typed = key};
     int rc = seek_key(&search, offer_keys_of_series);
     if (rc < 0 || search.is_found)
         return rc;
-    if (is_column(task->command, key))
+    const char *others = commands_with_key(task, key);
+    if (*others && !search.nearest.best)
+        hst_note(task, "warning: nothing has the label '%s'; it is a key only in %s", key, others);
+    else if (is_column(task->command, key))
         hst_note(task,
-                 "warning: nothing has the label '%s', and the column is no key; --sort takes it",
+                 "warning: nothing has the label '%s'; the column is no key of --where or --by, "
+                 "but --sort takes it",
                  key);
     else
         note_miss(&search, "warning: nothing has the label");

@@ -120,6 +120,12 @@ class OtherReports(FleetCase):
                                         ("kind=span", 0, "--where kind is left out")):
             self.assertIn(said, self.hindstat("runs", "--where", condition, status=status).stderr)
 
+    def test_a_key_of_other_commands_is_said_to_be_theirs(self):
+        for command, key, others in (("latency", "state", "postmortem, runs, forget"),
+                                     ("runs", "track", "spans, activity, queues, export")):
+            self.assertIn(f"it is a key only in {others}\n",
+                          self.hindstat(command, "--where", f"{key}=died", status=3).stderr)
+
     def test_series_are_listed_once_with_their_number_of_runs(self):
         self.assertEqual(pick(self.report("series"), "name", "labels", "type", "runs"), [
             ("depth", "", "gauge", "2"), ("kv.get", "peer=far", "op", "2"),
