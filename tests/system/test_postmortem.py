@@ -118,6 +118,20 @@ class Content(DeathCase):
         self.assertNotIn("nothing to recover", done.stderr)
 
 
+class OpenSpans(DeathCase):
+    def test_the_screen_has_only_the_oldest_async_span_of_an_op(self):
+        host = self.recording_host()
+        waiting = host.op("waiting")
+        for place in range(3):
+            host.async_begin(place, waiting, 70 + place)
+        host.begin(0, host.op("serve"), 80)
+        self.kill(host)
+        title, _, *rows = self.hindstat("postmortem").stdout.split("\n\n")[1].splitlines()
+        self.assertEqual(title, "Open spans, 2 of 4 (CSV and JSON have all):")
+        self.assertCountEqual([row.split()[-1] for row in rows], ["70", "80"])
+        self.assertCountEqual([row["id"] for row in self.sections()["open_span"]], [70, 71, 72, 80])
+
+
 class Choice(DeathCase):
     def test_the_latest_death_unless_another_is_asked_for(self):
         hosts = [self.recording_host(HINDSTAT_LABELS=f"rank={rank}") for rank in range(4)]

@@ -170,9 +170,8 @@ int hst_show_inquest(struct hst_inquest *inquest)
     struct hst_short_text last = length_of(inquest, 0, inquest->recent);
     const char *const titles[HST_SECTIONS] = {
         [HST_SECTION_OPEN_SPANS] =
-            open > shown
-                ? TEXT("Open spans, the oldest %zu of %zu (CSV and JSON have all)", shown, open)
-                : "Open spans",
+            open > shown ? TEXT("Open spans, %zu of %zu (CSV and JSON have all)", shown, open)
+                         : "Open spans",
         [HST_SECTION_MOVERS] =
             count > inquest->recent
                 ? TEXT("Moved most in the last %s, against the %s before", last.text,
