@@ -10,6 +10,11 @@ static bool is_any(const char *word, const char *name, const char *option, const
     return strcmp(word, name) == 0 || strcmp(word, option) == 0 || strcmp(word, letter) == 0;
 }
 
+static bool asks_for_help(const char *word)
+{
+    return is_any(word, "help", "--help", "-h");
+}
+
 int main(int argc, char **argv)
 {
     /* Else the buffers of each trace block go back to the kernel, to be faulted in again. */
@@ -29,9 +34,9 @@ int main(int argc, char **argv)
         puts("hindstat " HST_VERSION);
         return HST_EXIT_FINE;
     }
-    if (!is_any(argv[1], "help", "--help", "-h"))
+    if (!asks_for_help(argv[1]))
         return hst_run_command_line(argc - 1, argv + 1);
-    if (argc > 2)
+    if (argc > 2 && !asks_for_help(argv[2]))
         return hst_run_command_line(2, (char *[]){argv[2], "--help"});
     hst_print_overview(stdout);
     return HST_EXIT_FINE;

@@ -16,6 +16,10 @@ class Help(HostCase):
             self.assertEqual(narrow.split(), self.hindstat("help", command).stdout.split())
             self.assertLessEqual(max(map(len, narrow.split("Examples:")[0].splitlines())), 70)
 
+    def test_help_on_help_lists_the_commands(self):
+        for word in ("help", "--help", "-h"):
+            self.assertIn("Usage: hindstat COMMAND", self.hindstat("help", word).stdout)
+
     def test_every_command_has_examples_that_use_only_its_options(self):
         commands = re.findall(r"^  (\w+) ", self.hindstat("--help").stdout, re.M)
         self.assertLessEqual({"latency", "failures", "deltas", "gauges", "slowest", "runs",
@@ -29,6 +33,11 @@ class Help(HostCase):
                     words = shlex.split(example)
                     self.assertEqual(self.hindstat(words[0], "-h", *words[1:]).stdout,
                                      self.hindstat("help", words[0]).stdout)
+
+    def test_the_example_of_trend_names_a_series_that_every_run_records(self):
+        self.recording_host().finish()
+        example, = re.findall(r"hindstat (trend process.*)", self.hindstat("help", "trend").stdout)
+        self.hindstat(*shlex.split(example))
 
 
 class Mistakes(HostCase):

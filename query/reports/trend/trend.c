@@ -326,7 +326,7 @@ const struct hst_command hst_command_trend = {
         "the data. With --sort or --limit, and in other formats, there is a row for each\n"
         "bucket, with its start in the column `time`.",
     .examples = "trend request.serve --stat p99 --every 1d --tz Asia/Shanghai\n"
-                "trend process.rss --stat max --by node --since 7d\n"
+                "trend process.rss_bytes --stat max --by node --since 7d\n"
                 "trend 'kv.*' --stat rate,failure_ratio --every 1w -o weekly.csv\n",
     .takes = HST_AGGREGATES | HST_TAKES_SERVER,
     .options = options,
