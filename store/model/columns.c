@@ -65,6 +65,18 @@ static bool split(struct hst_reader plain, struct hst_columns *out)
     return version == VERSION && !plain.failed && plain.at == plain.end;
 }
 
+/* Making one asks the CPU what it can do, which is slow in a virtual machine. So one is kept. */
+static ZSTD_DCtx *swap_spare(ZSTD_DCtx *decompressor)
+{
+    static ZSTD_DCtx *spare;
+    return __atomic_exchange_n(&spare, decompressor, __ATOMIC_ACQ_REL);
+}
+
+__attribute__((destructor)) static void free_spare(void)
+{
+    ZSTD_freeDCtx(swap_spare(NULL));
+}
+
 int hst_columns_open(struct hst_reader *packed, size_t count, struct hst_columns *out)
 {
     *out = (struct hst_columns){.count = count};
@@ -74,11 +86,11 @@ int hst_columns_open(struct hst_reader *packed, size_t count, struct hst_columns
     if (plain_size == 0 || plain_size > PLAIN_MAX)
         return HST_EFORMAT;
     out->plain = malloc(plain_size);
-    ZSTD_DCtx *decompressor = out->plain ? ZSTD_createDCtx() : NULL;
+    ZSTD_DCtx *decompressor = out->plain ? swap_spare(NULL) ?: ZSTD_createDCtx() : NULL;
     if (!decompressor)
         return HST_ENOMEM;
     size_t got = ZSTD_decompressDCtx(decompressor, out->plain, plain_size, packed->at, size);
-    ZSTD_freeDCtx(decompressor);
+    ZSTD_freeDCtx(swap_spare(decompressor));
     packed->at += size;
     return got == plain_size && split(hst_reader_of(out->plain, got), out) ? 0 : HST_EFORMAT;
 }
