@@ -87,7 +87,9 @@ static void verify_names(struct hst_store *store, struct hst_verification *resul
         hst_fault(result, "a row of %s belongs to no series", hst_column_text(row, 0));
 }
 
-static bool agrees(const struct hst_op_row *op, const struct hst_histogram *histogram)
+/* An imported histogram may hold the tops of coarser buckets, and so lie above its sum. */
+static bool agrees(const struct hst_op_row *op, const struct hst_histogram *histogram,
+                   bool is_imported)
 {
     if (!op->count)
         return !op->histogram_size && !op->total_ns;
@@ -99,12 +101,14 @@ static bool agrees(const struct hst_op_row *op, const struct hst_histogram *hist
         most = hst_saturate(most + count * hst_bucket_highest(bucket));
     }
     return hst_saturate(histogram->count) == op->count && histogram->min == op->min_ns &&
-           histogram->max == op->max_ns && op->total_ns >= least && op->total_ns <= most;
+           histogram->max == op->max_ns && op->total_ns >= (is_imported ? 0 : least) &&
+           op->total_ns <= most;
 }
 
 static void verify_histograms(struct hst_store *store, struct hst_verification *result)
 {
-    sqlite3_stmt *row = hst_query(store, "SELECT " HST_OP_COLUMNS ", s.period, r.id FROM op_rows d"
+    sqlite3_stmt *row = hst_query(store, "SELECT " HST_OP_COLUMNS ", s.period, r.id,"
+                                         " r.state = 'imported' FROM op_rows d"
                                          " JOIN slices s ON s.key = d.slice"
                                          " JOIN run_rows r ON r.key = s.run");
     for (; hst_next(store, row); result->checked++) {
@@ -114,7 +118,7 @@ static void verify_histograms(struct hst_store *store, struct hst_verification *
             hst_store_check_decoded(
                 store, hst_histogram_merge_blob(&histogram, op.histogram, op.histogram_size), "");
         bool damaged = hst_was_damaged(store);
-        if (damaged || !agrees(&op, &histogram))
+        if (damaged || !agrees(&op, &histogram, sqlite3_column_int(row, 19)))
             hst_fault(result, "run %s, period %" PRId64 ": the histogram of series %" PRIu32 " %s",
                       hst_column_text(row, 18), (int64_t)sqlite3_column_int64(row, 17), op.series,
                       damaged ? "cannot be read" : "disagrees with its count, sum, min or max");

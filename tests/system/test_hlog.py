@@ -48,6 +48,7 @@ class Importing(HistoryCase):
                            line(0, [100, 100, 5000], "lowest", lowest=1000)]))
         self.assertEqual(self.figures(), [("coarse", "2", str(1008 + 2016), "1023", "2047"),
                                           ("lowest", "3", str(256 + 256 + 4864), "511", "5119")])
+        self.hindstat("check")
 
     def test_counts_and_values_reach_63_bits(self):
         self.add_text(log([line(0, {1: 2**62}, "many"), line(0, [2**63 - 1], "long")]))
