@@ -88,6 +88,13 @@ class Verdicts(DiffCase):
             (self.assertIn if runs else self.assertNotIn)(
                 f"calls of {runs} count on both" if runs else "on both", said)
 
+    def test_a_gate_does_not_pass_a_release_against_itself(self):
+        self.add_release("a", serve=1)
+        self.add_release("b", serve=1)
+        gate = "diff", "--fail-if", "p50>+10%", "--base", "release=a", "--new"
+        self.hindstat(*gate, "release=b")
+        self.assertIn("sides that share calls", self.hindstat(*gate, "release=a", status=3).stderr)
+
     def test_a_side_may_join_labels_and_a_window_and_overrules_where(self):
         self.add_release("a", serve=lambda node: 1 + node)
         rows = self.report("diff", "--where", "node=n*", "--base", "release=a,node=n0", "--new",

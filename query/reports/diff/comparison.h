@@ -50,6 +50,7 @@ struct hst_comparison {
     struct hst_task *task;
     struct hst_stats stats;
     bool hides_no_failures; /* Nobody asked for failure_ratio, so only ops that failed have it. */
+    bool shares_calls;
     struct hst_side sides[HST_SIDES];
     HST_ARRAY(struct hst_change) changes;
     struct hst_pool pools[HST_SIDES];
@@ -67,7 +68,7 @@ static inline const struct hst_stat *hst_stat_of(const struct hst_comparison *co
 }
 
 /* mixing.c: for surveyed sides that have runs. */
-void hst_note_shared_runs(const struct hst_comparison *comparison);
+void hst_note_shared_runs(struct hst_comparison *comparison);
 int hst_find_phases(struct hst_comparison *comparison);
 /* estimates.c: lists the changes of surveyed sides, with their estimates. */
 int hst_estimate_changes(struct hst_comparison *comparison);

@@ -83,6 +83,10 @@ static void refuse_unjudged(const struct hst_comparison *comparison, size_t stat
 {
     struct hst_task *task = comparison->task;
     const char *name = comparison->stats.items[stat].name;
+    if (comparison->shares_calls) {
+        (void)hst_no_data(task, "--fail-if cannot judge the %s of sides that share calls", name);
+        return;
+    }
     if (!has_judged(comparison, stat, NULL)) {
         (void)hst_no_data(task, "--fail-if cannot judge the %s of any op", name);
         return;

@@ -23,7 +23,7 @@ static bool series_part_sides(const struct hst_side *sides, const struct hst_sto
     return false;
 }
 
-void hst_note_shared_runs(const struct hst_comparison *comparison)
+void hst_note_shared_runs(struct hst_comparison *comparison)
 {
     const struct hst_side *sides = comparison->sides;
     struct hst_filter both = {
@@ -36,6 +36,7 @@ void hst_note_shared_runs(const struct hst_comparison *comparison)
                   hst_map_get(&sides[HST_NEW].survey.runs_by_id, id, strlen(id)) &&
                   !series_part_sides(sides, *stored);
     }
+    comparison->shares_calls = shared > 0;
     if (shared)
         hst_note(comparison->task,
                  "warning: calls of %zu run%s count on both sides, which makes any change look "
