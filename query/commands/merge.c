@@ -1,6 +1,6 @@
 #include "store/copy/merge.h"
 
-#include "query/formats/import/frame/progress.h"
+#include "query/output/progress.h"
 #include "query/stores/store_paths.h"
 #include "query/stores/stores.h"
 #include "query/stores/whole_runs.h"

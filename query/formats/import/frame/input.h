@@ -9,8 +9,8 @@
 #pragma once
 
 #include "query/formats/import/frame/fingerprint.h"
-#include "query/formats/import/frame/progress.h"
 #include "query/formats/import/frame/source.h"
+#include "query/output/progress.h"
 
 enum { HST_INPUT_PADDING = 64, HST_INPUT_PIECE_MAX = 64 << 20 };
 

@@ -1,4 +1,4 @@
-#include "query/formats/import/frame/progress.h"
+#include "query/output/progress.h"
 
 #include "query/output/spelling.h"
 #include "store/base/text.h"
