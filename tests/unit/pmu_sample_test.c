@@ -227,6 +227,18 @@ static void a_rate_above_the_kernels_limit_is_lowered(void **state UNUSED)
     finish(&recording);
 }
 
+static void a_clocks_sample_weighs_at_least_the_kernels_shortest_period(void **state UNUSED)
+{
+    need_event("cpu-clock");
+    struct recording recording = record(NULL, "cpu-clock/period=1000/", 0);
+    spin(HST_MS);
+    collect(&recording);
+    assert_true(recording.rows.samples.count > 0);
+    hst_array_each (row, &recording.rows.samples)
+        assert_int_equal(row->weight, row->samples * 10 * HST_US);
+    finish(&recording);
+}
+
 WORKLOAD static void spin_deep(int depth, int64_t ns) /* NOLINT(misc-no-recursion) */
 {
     if (depth)
@@ -378,6 +390,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(kernel_frames_come_after_the_callers_in_user_space),
         cmocka_unit_test(each_event_of_a_list_has_its_own_weights),
         cmocka_unit_test(a_rate_above_the_kernels_limit_is_lowered),
+        cmocka_unit_test(a_clocks_sample_weighs_at_least_the_kernels_shortest_period),
         cmocka_unit_test(the_deepest_stacks_at_999_hz_fit_between_polls),
         cmocka_unit_test(what_a_full_ring_drops_is_counted),
         cmocka_unit_test(a_library_loaded_and_closed_between_polls_is_named),

@@ -17,6 +17,8 @@
 #define OFF_CPU "off-cpu"
 
 enum { FORMAT_LOST = 1 << 4 }; /* From Linux 6.0. */
+/* The kernel takes a shorter period, but samples at this one. */
+enum { CLOCK_PERIOD_LEAST_NS = 10000 };
 
 static void exclude_kernel(struct perf_event_attr *attr)
 {
@@ -157,6 +159,12 @@ static int negotiate_precision(struct hst_event *event, const struct hst_opening
         hst_event_note(event,
                        "sampled at %" PRIu64 " Hz, the limit in kernel.perf_event_max_sample_rate",
                        max_hz);
+    }
+    if (hst_event_is_clock(event) && !form.freq && form.sample_period &&
+        form.sample_period < CLOCK_PERIOD_LEAST_NS) {
+        form.sample_period = CLOCK_PERIOD_LEAST_NS;
+        hst_event_note(event, "sampled every %d ns, the kernel's shortest period",
+                       CLOCK_PERIOD_LEAST_NS);
     }
     for (;; form.precise_ip--) {
         event->attr = form;
