@@ -44,6 +44,7 @@ void hst_store_connect(struct hst_store *store, const char *name, int flags)
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    hst_script(store, "PRAGMA cell_size_check = ON");
     /* Closing would checkpoint outside our lock. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     /* Without its side files, a store cannot be read by one who may not write its folder. */

@@ -21,7 +21,7 @@ static int64_t start_reading(struct hst_store *store, const char *name, int flag
     if (store->failure.code)
         return 0;
     sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
-    hst_script(store, "PRAGMA cell_size_check = ON; BEGIN");
+    hst_script(store, "BEGIN");
     return hst_schema_check(store, false);
 }
 
