@@ -238,9 +238,10 @@ class Rollback(TracerCase):
         for _ in plan.sweep(tally.MEMORY, tally.FAIL_ONCE, least=15, stride=1 if SANITIZER else 4):
             plan.heal()
             history = History(self, host, 1, GHZ, 100)
-            for _ in range(60):
-                history.add_event()
-            history.flush()
+            for _ in range(4):  # So that the rollback has several blocks to read.
+                for _ in range(30):
+                    history.add_event()
+                history.flush()
             plan.kinds = tally.MEMORY
             history.roll_back(lambda tick: host.rollback(history.tracer, tick))
             plan.heal()
