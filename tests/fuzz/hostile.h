@@ -7,6 +7,7 @@
 #define WINDOW " --since 2026-03-01T00:00:40Z --until 2026-03-01T00:01:40Z"
 
 /* They work on store.db. sound.db is a copy with no damage. `record` is the recorder. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): some lines end in shared options. */
 static const char *const store_commands[] = {
     "latency --by node,outcome --every 1m",
     "latency --histogram --format json" WINDOW,
@@ -67,6 +68,7 @@ static const char *const store_commands[] = {
     "import stacks.txt",
     "record",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 /* spoil(data, n, field, value): a trace block that decodes, with a new field in its nth event. */
 static inline void spoil_event(sqlite3_context *call, int count UNUSED, sqlite3_value **given)
