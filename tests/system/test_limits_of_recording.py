@@ -172,30 +172,40 @@ class Recording(HostCase):
 
 
 class Counting(HostCase):
+    # Threads that start later inherit the event, and so take one descriptor each and not two.
     CROWD = """if True:
-        import sys, threading
+        import threading
         threading.stack_size(256 << 10)
         gate = threading.Barrier(4100)
+        input()
         for _ in range(4099):
             threading.Thread(target=lambda: [gate.wait() for _ in range(3)], daemon=True).start()
         print(flush=True)
         input()
         gate.wait()
-        gate.wait()"""
+        gate.wait()
+        print(flush=True)
+        input()"""
 
     @costly
     def test_4096_threads_are_kept_apart_and_the_rest_count_together(self):
-        if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 2**15:
-            self.skipTest("it needs 32,768 descriptors")
+        if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 2**14:
+            self.skipTest("it needs 16,384 descriptors")
         target = self.start(sys.executable, "-c", self.CROWD)
-        target.stdout.readline()
         self.cap(mib=512, seconds=60)
         attach = self.start(HINDSTAT, "attach", target.pid, "--events=task-clock", "--per=thread",
                             "--period=100ms")
         statuses = self.wait_for_rows("SELECT status FROM run_series WHERE status NOT NULL")
         if statuses[0] != ("ok",):
             self.skipTest("perf events cannot be opened here")
-        target.communicate("\n")
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        latest = "SELECT max(last_period) FROM slices"
+        started = self.value(latest)
+        wait_until(lambda: self.value(latest) > started + 2, "all the threads have been listed")
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        attach.terminate()  # Before any thread ends, and so leaves its place to another.
         self.assertEqual(attach.wait(), 0)
         self.assertEqual(self.value("SELECT count(DISTINCT labels) FROM pmu_counts WHERE value"),
                          4096 + 1)
