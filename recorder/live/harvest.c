@@ -13,6 +13,7 @@ void hst_harvest_start(struct hst_harvest *harvest, struct hst_view view, enum h
         .sequence = sequence,
         .incidents_taken = HST_GET(view.header->incidents_taken[sequence & 1]),
     };
+    harvest->view.reads_whole_tables = owner == HST_OWNER_DEAD;
 }
 
 void hst_harvest_free(struct hst_harvest *harvest)
@@ -46,7 +47,7 @@ static int find_listed_twice(struct hst_harvest *harvest)
     for (enum hst_series_type type = 0; type <= HST_OP; type++) {
         const struct hst_series_record *record;
         for (uint32_t index = 0; (record = hst_view_next_record(&harvest->view, type, &index));)
-            if (hst_harvest_trusts(harvest, record))
+            if (hst_harvest_trusts(harvest, type, record))
                 kept = kept && hst_array_push(&numbers, record->number);
     }
     hst_array_sort(&numbers, compare_numbers);
@@ -57,7 +58,8 @@ static int find_listed_twice(struct hst_harvest *harvest)
     return kept ? 0 : HST_ENOMEM;
 }
 
-bool hst_harvest_trusts(struct hst_harvest *harvest, const struct hst_series_record *record)
+bool hst_harvest_trusts(struct hst_harvest *harvest, enum hst_series_type type,
+                        const struct hst_series_record *record)
 {
     if (harvest->owner == HST_OWNER_SELF)
         return true;
@@ -67,7 +69,7 @@ bool hst_harvest_trusts(struct hst_harvest *harvest, const struct hst_series_rec
         return false;
     size_t room = harvest->view.size - (size_t)(record->texts - (const char *)harvest->view.header);
     uint32_t size = record->size;
-    return size <= room && record->checksum == hst_record_checksum(record, size);
+    return size <= room && record->checksum == hst_record_checksum(record, type, size);
 }
 
 struct hst_series_record *hst_harvest_next_record(struct hst_harvest *harvest,
@@ -76,7 +78,7 @@ struct hst_series_record *hst_harvest_next_record(struct hst_harvest *harvest,
     struct hst_series_record *record;
     while ((record = hst_view_next_record(&harvest->view, type, index))) {
         int64_t ended = HST_GET(record->ended_period);
-        if ((ended <= 0 || ended > harvest->period) && hst_harvest_trusts(harvest, record))
+        if ((ended <= 0 || ended > harvest->period) && hst_harvest_trusts(harvest, type, record))
             break;
     }
     return record;
@@ -90,7 +92,7 @@ int hst_harvest_declare(struct hst_harvest *harvest, bool all, struct hst_snapsh
             uint8_t level = HST_GET(record->description) ? 2 : 1;
             if (!all && record->declared >= level)
                 continue;
-            int rc = hst_harvest_trusts(harvest, record)
+            int rc = hst_harvest_trusts(harvest, type, record)
                          ? hst_view_declare(&harvest->view, type, record, snapshot)
                          : HST_EFORMAT;
             if (rc == HST_ENOMEM)
@@ -211,6 +213,7 @@ void hst_harvest_committed(struct hst_harvest *harvest)
     struct hst_segment_header *header = harvest->view.header;
     HST_RELEASE(header->committed_period, harvest->period);
     HST_RELEASE(header->committed_sequence, harvest->sequence);
+    HST_RELEASE(header->committed_checksum, hst_committed_checksum(header));
     HST_RELEASE(header->incidents_committed, header->incidents_taken[harvest->sequence & 1]);
     hst_harvest_zero_banks(harvest);
 }

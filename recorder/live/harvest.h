@@ -103,7 +103,8 @@ void hst_bank_reader_free(struct hst_bank_reader *reader);
 /* The next record that belongs in the period: it is whole, and did not end in an earlier one. */
 struct hst_series_record *hst_harvest_next_record(struct hst_harvest *harvest,
                                                   enum hst_series_type type, uint32_t *index);
-bool hst_harvest_trusts(struct hst_harvest *harvest, const struct hst_series_record *record);
+bool hst_harvest_trusts(struct hst_harvest *harvest, enum hst_series_type type,
+                        const struct hst_series_record *record);
 int64_t hst_harvest_saturate(struct hst_harvest *harvest, hst_int128 value);
 
 static inline int64_t hst_harvest_wall_ns(const struct hst_harvest *harvest, uint64_t time)

@@ -33,7 +33,7 @@ static uint32_t series_at(struct hst_harvest *harvest, enum hst_series_type type
     const struct hst_series_record *record = hst_view_record(&harvest->view, type, index);
     /* Clocks of two cores may differ a little, while an index rests for a whole commit. */
     return record && hst_elapsed(time, record->born) < 10 * HST_US &&
-                   hst_harvest_trusts(harvest, record)
+                   hst_harvest_trusts(harvest, type, record)
                ? record->number
                : 0;
 }

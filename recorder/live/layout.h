@@ -105,7 +105,7 @@ struct hst_series_record {
     uint8_t is_retiring;  /* Its last handle was released. */
     int64_t ended_period; /* The period that holds the last of it, once that is known. */
 
-    uint32_t checksum; /* Of all that follows. */
+    uint32_t checksum; /* Of all that follows, and of the type. */
     uint32_t size;     /* Of the texts. */
     uint64_t born;
     uint32_t number;
@@ -288,7 +288,8 @@ struct hst_segment_header {
     struct hst_store_identity store; /* Its id is "" until the store has been opened. */
     /* Stored after COMMIT, so they may be one behind; see (7). */
     int64_t committed_period, committed_sequence;
-    int64_t closed_period; /* The last that has its baselines, committed or not. */
+    uint64_t committed_checksum; /* Of those two. It tells a restored store from damage here. */
+    int64_t closed_period;       /* The last that has its baselines, committed or not. */
     struct hst_period_start period_starts[2];
     uint64_t incidents_taken[2];
     int64_t wall_offset_ns; /* From the recorder's clock to the wall clock. */

@@ -64,7 +64,7 @@ void hst_record_publish(enum hst_series_type type, struct hst_entry *entry)
     record->born = hst_now();
     record->number = hst_live_next_series_number();
     memcpy(record->texts, entry->texts, entry->size);
-    record->checksum = hst_record_checksum(record, entry->size);
+    record->checksum = hst_record_checksum(record, type, entry->size);
     HST_RELEASE(entry->record, record);
     hst_record_describe(entry);
     uint32_t *highest = &hst_live.segment->header->highest_indexes[type];

@@ -8,11 +8,18 @@ uint64_t hst_facts_checksum(const struct hst_segment_facts *facts)
     return hst_hash(facts, sizeof(*facts));
 }
 
-uint32_t hst_record_checksum(const struct hst_series_record *record, uint32_t size)
+uint64_t hst_committed_checksum(const struct hst_segment_header *header)
+{
+    const int64_t numbers[] = {header->committed_period, header->committed_sequence};
+    return hst_hash(numbers, sizeof(numbers));
+}
+
+uint32_t hst_record_checksum(const struct hst_series_record *record, enum hst_series_type type,
+                             uint32_t size)
 {
     size_t start = offsetof(struct hst_series_record, size);
-    return (uint32_t)hst_hash((const char *)record + start,
-                              offsetof(struct hst_series_record, texts) - start + size);
+    return type + (uint32_t)hst_hash((const char *)record + start,
+                                     offsetof(struct hst_series_record, texts) - start + size);
 }
 
 #define IS_TERMINATED(text) (memchr(text, '\0', sizeof(text)) != NULL)
@@ -49,14 +56,16 @@ struct hst_series_record *hst_view_record(struct hst_view *view, enum hst_series
 {
     uint32_t *offset =
         hst_view_entry(view, view->header->series_pages[type], index, sizeof(*offset));
-    return offset ? hst_view_at(view, HST_ACQUIRE(*offset), sizeof(struct hst_series_record))
-                  : NULL;
+    return index && offset
+               ? hst_view_at(view, HST_ACQUIRE(*offset), sizeof(struct hst_series_record))
+               : NULL;
 }
 
 struct hst_series_record *hst_view_next_record(struct hst_view *view, enum hst_series_type type,
                                                uint32_t *index)
 {
-    uint32_t highest = HST_GET(view->header->highest_indexes[type]);
+    uint32_t highest =
+        view->reads_whole_tables ? HST_INDEXES : HST_GET(view->header->highest_indexes[type]);
     while (++*index < HST_INDEXES && *index <= highest) {
         if (!HST_GET(view->header->series_pages[type][*index / HST_PAGE_ENTRIES])) {
             *index |= HST_PAGE_ENTRIES - 1;
@@ -89,7 +98,7 @@ int hst_view_declare(struct hst_view *view, enum hst_series_type type,
     struct hst_series series = {.number = record->number, .type = type, .kind = HST_KIND_SPAN};
     uint32_t size = record->size;
     series.labels = copy_pair(view, record->texts, size, arena, &series.name);
-    if (!series.labels || record->checksum != hst_record_checksum(record, size))
+    if (!series.labels || record->checksum != hst_record_checksum(record, type, size))
         return arena->failed ? HST_ENOMEM : HST_EFORMAT;
     const char *kind = series.labels + strlen(series.labels) + 1;
     if (type == HST_OP && kind < series.name + size)

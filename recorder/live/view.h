@@ -10,6 +10,7 @@ struct hst_view {
     struct hst_segment_header *header; /* At the start of the mapping. */
     size_t size;
     uint64_t unreachable;
+    bool reads_whole_tables; /* Slower, but a damaged highest index then hides no series. */
 };
 
 /* NULL for offset 0, and for one that is out of bounds. */
@@ -35,7 +36,9 @@ static inline void *hst_view_entry(struct hst_view *view, const uint32_t pages[H
 }
 
 uint64_t hst_facts_checksum(const struct hst_segment_facts *facts);
-uint32_t hst_record_checksum(const struct hst_series_record *record, uint32_t size);
+uint64_t hst_committed_checksum(const struct hst_segment_header *header);
+uint32_t hst_record_checksum(const struct hst_series_record *record, enum hst_series_type type,
+                             uint32_t size);
 /* Whether the header is whole, and of this version. Nothing else may be read unless it is. */
 bool hst_view_is_sound(const struct hst_view *view);
 

@@ -47,7 +47,8 @@ static int harvest_dead(struct hst_found_segment *segment, struct hst_progress s
 {
     /* A store with less than its owner committed was restored, and cannot say what is missing. */
     const struct hst_segment_header *header = segment->view.header;
-    if (header->committed_sequence > stored.sequence && header->committed_sequence < INT64_MAX &&
+    if (header->committed_checksum == hst_committed_checksum(header) &&
+        header->committed_sequence > stored.sequence && header->committed_sequence < INT64_MAX &&
         header->committed_period >= stored.period &&
         header->committed_period <= header->committed_sequence) {
         stored.period = header->committed_period;

@@ -111,6 +111,27 @@ static void apply(const struct edit *edit, struct hst_view *view)
     words[at] = values[edit->how % HST_LENGTH(values)];
 }
 
+static bool declares(const struct hst_snapshot *snapshot, uint32_t number,
+                     enum hst_series_type type)
+{
+    int times = 0;
+    hst_array_each (series, &snapshot->series)
+        times += series->number == number && series->type == type;
+    return times == 1;
+}
+
+static void check_series(const struct hst_snapshot *snapshot)
+{
+    hst_array_each (row, &snapshot->counters)
+        REQUIRE(declares(snapshot, row->series, HST_COUNTER));
+    hst_array_each (row, &snapshot->gauges)
+        REQUIRE(declares(snapshot, row->series, HST_GAUGE));
+    hst_array_each (row, &snapshot->ops)
+        REQUIRE(declares(snapshot, row->series, HST_OP));
+    hst_array_each (span, &snapshot->open_spans)
+        REQUIRE(declares(snapshot, span->series, HST_OP));
+}
+
 /* Whatever the segment holds, the rows must be ones that a reader of the store accepts. */
 static void check_rows(const struct hst_snapshot *snapshot)
 {
@@ -137,6 +158,8 @@ static void harvest_and_check(struct hst_view view, const struct plan *plan)
                       plan->period % 4, plan->period % 4 + plan->sequence % 2);
     REQUIRE(hst_harvest_other(&harvest, "/live", hst_harvest_last_alive(&harvest), &snapshot) == 0);
     check_rows(&snapshot);
+    if (harvest.owner == HST_OWNER_DEAD) /* Only that is stored. */
+        check_series(&snapshot);
     hst_snapshot_free(&snapshot);
     hst_harvest_free(&harvest);
 }

@@ -106,6 +106,19 @@ class Recovery(tally.Case):
         self.assert_exact()
         self.assert_all_recovered()
 
+    def test_into_a_backup_that_was_restored_over_the_store(self):
+        host = self.host().do("start", "work 30", "flush")
+        backup = self.folder / "backup.db"
+        self.sql("VACUUM INTO ?", str(backup))
+        host.do("work 500", "flush", "work 70").kill()
+        self.db.write_bytes(backup.read_bytes())
+        for side in "-wal", "-shm":
+            self.db.with_name(self.db.name + side).unlink(missing_ok=True)
+        self.recover()
+        self.assertEqual(
+            self.sql("SELECT period, delta FROM counters WHERE name = 't.shared' ORDER BY period"),
+            [(1, 30), (3, 70)])
+
     def test_a_stopped_process_is_not_taken_for_dead(self):
         host = self.host().do("start", "work 30")
         host.process.send_signal(signal.SIGSTOP)
@@ -161,6 +174,10 @@ class Damage(tally.Case):
     def rounds(self):
         return self.value("SELECT sum(delta) FROM counters WHERE name = 't.shared'")
 
+    def end_of_identity(self, content):
+        """Up to here a segment says whose it is, and which store's."""
+        return content.index(self.value("SELECT id FROM store_settings").encode()) + 40
+
     def test_a_truncated_segment_gives_what_is_whole_and_says_so(self):
         segment = self.leave_dead_run("work 30", "flush", "work 70", "series 200")
         os.truncate(segment, len(segment.read_bytes().rstrip(b"\0")) - 50000)
@@ -202,6 +219,19 @@ class Damage(tally.Case):
             self.assertEqual(self.rounds(), 30)
             self.assertIn("all of the last period is lost", self.damage())
 
+    def test_a_damaged_note_of_the_last_commit_is_not_taken_for_a_restored_store(self):
+        for more_periods, more_snapshots in (0, 1), (1, 1), (4, 8), (2**40, 2**50):
+            segment = self.leave_dead_run()
+            content = bytearray(segment.read_bytes())
+            at = self.end_of_identity(content)
+            period, sequence = struct.unpack_from("qq", content, at)
+            self.assertEqual([(period, sequence)], self.sql(
+                "SELECT last_period, last_sequence FROM run_rows WHERE state = 'running'"))
+            struct.pack_into("qq", content, at, period + more_periods, sequence + more_snapshots)
+            segment.write_bytes(content)
+            self.recover_damaged()
+            self.assert_exact()
+
     def test_a_segment_of_another_version_is_left_for_that_version(self):
         segment = self.leave_dead_run()
         with segment.open("r+b") as file:
@@ -221,8 +251,7 @@ class Damage(tally.Case):
                 host.kill()
             for segment in self.segments():
                 content = bytearray(segment.read_bytes())
-                # Up to here it says whose it is, and which store's.
-                start = content.index(self.value("SELECT id FROM store_settings").encode()) + 40
+                start = self.end_of_identity(content)
                 words = memoryview(content).cast("Q")
                 used = [8 * i for i in range(start // 8, len(words)) if words[i]]
                 for at in dice.sample(used, dice.choice((3, 30, 200))):
