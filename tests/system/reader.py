@@ -164,8 +164,11 @@ class ReaderCase(HostCase):
         serve, fetch = host.op("request.serve", None), host.op("peer.fetch", "peer=0")
         depth, evictions = host.gauge("queue.depth", None), host.counter("cache.evictions", None)
         fetched, get = host.counter("peer.bytes_fetched", "peer=0"), host.op("cache.get", None)
+        # It leaves a flat 0, so it is among what moved most, whatever the process's figures do.
+        backlog = host.gauge("peer.backlog", "peer=0")
         for period, level in enumerate((2, 3, 2, 3, 2, 3, 40, 50)):
             host.set(depth, level)
+            host.set(backlog, 9 if period == 7 else 0)
             host.record(fetch, MS, FAIL if period > 5 else OK)
             host.record(get, MS, OK)
             host.add(evictions, 5)
