@@ -9,7 +9,7 @@ struct hst_side_path {
     char text[PATH_MAX + 8];
 };
 
-/* The store's path with "-wal", "-shm" or "-lock" after it. */
+/* The store's path with "-wal", "-shm", "-journal" or "-lock" after it. */
 struct hst_side_path hst_side_path(const char *path, const char *suffix);
 struct hst_file_identity hst_side_identity(const char *path, const char *suffix);
 /* 0 if there is no such file. */

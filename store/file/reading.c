@@ -69,14 +69,19 @@ static int64_t start_reading_somehow(struct hst_store *store, uid_t owner)
 {
     struct hst_side_path wal = hst_side_path(store->path, "-wal");
     bool would_make_wal = owner != geteuid() && access(wal.text, F_OK) < 0;
+    /* Another program is changing a sealed copy, or was. `immutable` would show half of that. */
+    bool has_journal = hst_file_size(hst_side_path(store->path, "-journal").text);
     /* Side files that we made could not be written by the store's owner. */
-    if (would_make_wal && faccessat(AT_FDCWD, store->path, W_OK, AT_EACCESS) < 0)
+    if (would_make_wal && !has_journal && faccessat(AT_FDCWD, store->path, W_OK, AT_EACCESS) < 0)
         return start_reading_immutable(store);
     int64_t version = start_reading_patiently(store);
     if (would_make_wal && !store->failure.code)
         hst_store_match_side_files(store->path);
+    if (store->failure.code == HST_EACCESS &&
+        sqlite3_extended_errcode(store->db) == SQLITE_READONLY_ROLLBACK)
+        hst_error_set(&store->failure, HST_EACCESS, "%s", HST_HALF_CHANGED_MESSAGE);
     /* With content in the WAL, `immutable` would silently give old data. */
-    return store->failure.code == HST_EACCESS && !hst_file_size(wal.text)
+    return store->failure.code == HST_EACCESS && !has_journal && !hst_file_size(wal.text)
                ? start_reading_immutable(store)
                : version;
 }

@@ -5,6 +5,11 @@
 
 #define HST_APPLICATION_ID 0x48535431 /* "HST1" */
 
+/* For SQLITE_READONLY_ROLLBACK, in a store or in a database that is imported. */
+#define HST_HALF_CHANGED_MESSAGE                                                                   \
+    "a program died while it changed the file. Keep its -journal, and open it once for writing, "  \
+    "which undoes that change: `sqlite3 FILE .tables` will do"
+
 /* The oldest version whose "reader" or "writer" may use the store. NULL if it does not say. */
 #define HST_SELECT_OLDEST(user)                                                                    \
     "SELECT iif(max(version) = (SELECT user_version FROM pragma_user_version), max(oldest_" user   \

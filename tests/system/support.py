@@ -128,8 +128,25 @@ class Case(unittest.TestCase):
     def value(self, query, *parameters, db=None):
         return self.sql(query, *parameters, db=db)[0][0]
 
+    def die_while_changing(self, db, statement):
+        """Another program's change has reached the file, and only its journal can undo that."""
+        before = db.read_bytes()
+        self.run_program(sys.executable, "-c", """if True:
+            import os, sqlite3, sys
+            editor = sqlite3.connect(sys.argv[1])
+            editor.execute("PRAGMA cache_size = 1")
+            editor.execute(sys.argv[2])
+            editor.execute("CREATE TABLE padding AS SELECT zeroblob(2000000)")
+            os._exit(0)""", db, statement)
+        self.assertFalse(db.read_bytes().startswith(before))
+
     def segments(self):
         return sorted(self.live.rglob("*.segment"))
+
+
+def undo_unfinished_change(db):
+    with contextlib.closing(sqlite3.connect(db)) as writer:
+        writer.execute("SELECT * FROM sqlite_master")
 
 
 def end_process(process):

@@ -8,7 +8,7 @@ import random
 import sqlite3
 import struct
 
-from support import SEED, SOAK, pick
+from support import SEED, SOAK, pick, undo_unfinished_change
 from tracing import TracerCase
 
 DATE = 1_750_000_000 * 10**9
@@ -246,6 +246,14 @@ class Files(ProfilerCase):
         self.hindstat("import", "packed.gz")
         self.assertEqual((path.read_bytes(), os.stat(path).st_mtime_ns), before)
         self.assertEqual(list(self.folder.glob("a 100*")), [path])
+        self.assertEqual(self.calls("gemm"), 1)
+
+    def test_half_of_a_change_that_a_profiler_died_in_is_not_imported(self):
+        path = self.make(NSYS)
+        self.die_while_changing(path, "DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL")
+        self.assertIn("died while it changed the file", self.refused(path))
+        undo_unfinished_change(path)
+        self.hindstat("import", path)
         self.assertEqual(self.calls("gemm"), 1)
 
     def test_nothing_that_the_file_defines_is_run(self):

@@ -9,7 +9,7 @@ import subprocess
 import unittest
 
 from host import Host
-from support import HINDSTAT, SANITIZER, driver
+from support import HINDSTAT, SANITIZER, driver, undo_unfinished_change
 from tracing import TracerCase
 
 ANN, BOB, TEAM = 61001, 61002, 61003
@@ -196,6 +196,18 @@ class TwoUsers(PermissionCase):
             out, err = reader.communicate()
         self.assertEqual(reader.returncode, 0, err)
         self.assertEqual([row["delta"] for row in json.loads(out)], [7])
+
+    def test_nobody_reads_half_of_a_change_that_another_program_died_in(self):
+        self.record_by(ANN, 0o022)
+        copy = self.folder / "copy.db"
+        self.by(ANN, 0o022, "export", "-o", copy)
+        self.die_while_changing(copy, "UPDATE run_rows SET program = 'edited'")
+        for user in ANN, BOB:
+            for command in "runs", "check":
+                self.assertIn("died while it changed the file",
+                              self.by(user, 0o022, command, "-d", copy, status=2).stderr)
+        undo_unfinished_change(copy)
+        self.assertEqual([row["program"] for row in self.report("runs", "-d", copy)], ["true"])
 
     def test_a_private_store_cannot_be_read(self):
         self.record_by(ANN, 0o077)

@@ -36,14 +36,23 @@ static bool take_in_wal(struct hst_import *import, const char *path)
     return has_content;
 }
 
+/* Then a program is changing the file, or died while it did. */
+static bool has_journal(struct hst_import *import, const char *path)
+{
+    const char *journal = hst_arena_printf(&import->arena, "%s-journal", path);
+    return !journal || access(journal, F_OK) == 0;
+}
+
 static int fail_sqlite(struct hst_import *import, int code)
 {
+    if (sqlite3_extended_errcode(import->database) == SQLITE_READONLY_ROLLBACK)
+        return hst_fail(import->err, HST_EFORMAT, "%s", HST_HALF_CHANGED_MESSAGE);
     return hst_fail(import->err, HST_EFORMAT, "SQLite cannot read it: %s%s",
                     sqlite3_errmsg(import->database),
                     code == SQLITE_CORRUPT ? "; it may have been cut short" : "");
 }
 
-/* `immutable` leaves no side file and works on read-only media, but would see no WAL or growth. */
+/* `immutable` works on read-only media and leaves nothing, but sees no WAL, journal or growth. */
 static int connect_to(struct hst_import *import, const char *path, bool is_immutable)
 {
     struct hst_buffer uri = {0};
@@ -111,6 +120,7 @@ int hst_import_open_database(struct hst_import *import, const char *path)
                        !input->source.is_gzip && realpath(path, resolved);
     int rc = is_in_place ? hst_input_finish(input, import->err) : connect_to_copy(import);
     if (rc == 0 && is_in_place)
-        rc = connect_to(import, resolved, !take_in_wal(import, resolved));
+        rc = connect_to(import, resolved,
+                        !take_in_wal(import, resolved) && !has_journal(import, resolved));
     return rc < 0 ? rc : start_reading(import);
 }
