@@ -184,6 +184,7 @@ class TwoUsers(PermissionCase):
         host.flush()
         host.process.kill()
         host.process.wait()
+        self.segments()[0].unlink()  # Or its recovery would add a period, and race with the reader.
         for name in STORE:
             (self.folder / name).chmod(0o644)
         with open(f"{self.db}-shm", "w+b") as index:
