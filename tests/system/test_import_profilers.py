@@ -296,11 +296,13 @@ class Files(ProfilerCase):
         for tables in (NSYS, ASCEND):
             path = self.make(tables, "PRAGMA page_size = 512; VACUUM")
             whole = path.read_bytes()
+            self.hindstat("import", path)  # So there is a store, even if all the rest is refused.
             path.write_bytes(whole[:len(whole) // 2])
             self.assertIn("cut short", self.hindstat("import", path, status=2).stderr)
-            for _ in range(25 * SOAK):
+            used = [i for i, byte in enumerate(whole) if byte]
+            for places in (1, 3) * 25 * SOAK:
                 data = bytearray(whole)
-                for place in chance.sample([i for i, byte in enumerate(whole) if byte], 3):
+                for place in chance.sample(used, places):
                     data[place] = chance.randrange(256)
                 path.write_bytes(data)
                 self.assertIn(self.hindstat("import", path, status=None).returncode, (0, 2, 3))
