@@ -1,14 +1,7 @@
 /* Damage to the tables that list a segment's series must not yield a row of an unknown series. */
-#include "basics.h"
+#include "tests/unit/own_segment.h"
 
-#include "recorder/live/clock.h"
-#include "recorder/live/harvest.h"
-#include "recorder/live/thread.h"
-
-static struct hst_segment *segment;
 static struct hst_view dead; /* A copy, with one counter, and one op that has a call and a span. */
-static struct hst_harvest harvest;
-static struct hst_snapshot snapshot;
 static uint32_t counter_index, op_index;
 
 static uint32_t first_index(enum hst_series_type type)
@@ -20,13 +13,7 @@ static uint32_t first_index(enum hst_series_type type)
 
 static int record(void **state UNUSED)
 {
-    static struct hst_config config;
-    static struct hst_segment_facts facts = {.run_id = "0123456789abcdef"};
-    hst_clock_calibrate();
-    assert_ok(hst_segment_create(NULL, &facts, &segment, &err));
-    hst_live_lock();
-    hst_live_switch(segment, &config);
-    hst_live_unlock();
+    start_segment(0, false);
     hst_counter_add(hst_counter_get("items", NULL), 7);
     hst_op *op = hst_op_get("op", NULL);
     hst_op_record(op, 100, HST_OK);
@@ -43,16 +30,10 @@ static int record(void **state UNUSED)
     return 0;
 }
 
-static int stop(void **state UNUSED)
+static int stop(void **state)
 {
-    hst_live_lock();
-    hst_live_switch(NULL, NULL);
-    hst_segment_unuse(segment);
-    hst_live_unlock();
-    hst_harvest_free(&harvest);
-    hst_snapshot_free(&snapshot);
     free(dead.header);
-    return 0;
+    return stop_segment(state);
 }
 
 static uint32_t *listing(enum hst_series_type type, uint32_t index)

@@ -1,41 +1,16 @@
 /* Who looks after a ring that fills. The test plays the flusher, so no step depends on time. */
-#include "basics.h"
-
-#include "recorder/live/clock.h"
-#include "recorder/live/harvest.h"
-#include "recorder/live/thread.h"
+#include "tests/unit/own_segment.h"
 
 enum { SLOTS = 1024, SIXTEENTH = SLOTS / 16 };
 
-static struct hst_segment *segment;
-static struct hst_harvest harvest;
-static struct hst_snapshot snapshot;
 static hst_op *op;
 
 static void start(bool keeps_all_spans)
 {
-    static struct hst_config config;
-    static struct hst_segment_facts facts = {.run_id = "0123456789abcdef", .ring_slots = SLOTS};
-    facts.keeps_all_spans = keeps_all_spans;
-    hst_clock_calibrate();
-    assert_ok(hst_segment_create(NULL, &facts, &segment, &err));
-    hst_live_lock();
-    hst_live_switch(segment, &config);
-    hst_live_unlock();
+    start_segment(SLOTS, keeps_all_spans);
     hst_harvest_start(&harvest, hst_segment_view(segment), HST_OWNER_SELF, 0, 0);
     op = hst_op_get("op", NULL);
     hst_live.wake_word = 0;
-}
-
-static int stop(void **state UNUSED)
-{
-    hst_live_lock();
-    hst_live_switch(NULL, NULL);
-    hst_segment_unuse(segment);
-    hst_live_unlock();
-    hst_harvest_free(&harvest);
-    hst_snapshot_free(&snapshot);
-    return 0;
 }
 
 static void make_spans(int count)
@@ -114,12 +89,14 @@ static void the_count_of_spans_survives_the_wrap_of_the_count_of_slots(void **st
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(a_writer_wakes_the_flusher_only_if_that_is_late, stop),
-        cmocka_unit_test_teardown(a_ring_that_only_incidents_keep_wakes_nobody, stop),
-        cmocka_unit_test_teardown(the_flusher_plans_to_be_back_when_a_quarter_is_full, stop),
+        cmocka_unit_test_teardown(a_writer_wakes_the_flusher_only_if_that_is_late, stop_segment),
+        cmocka_unit_test_teardown(a_ring_that_only_incidents_keep_wakes_nobody, stop_segment),
+        cmocka_unit_test_teardown(the_flusher_plans_to_be_back_when_a_quarter_is_full,
+                                  stop_segment),
         cmocka_unit_test_teardown(blocks_are_due_for_a_commit_before_half_of_their_ring_is_used,
-                                  stop),
-        cmocka_unit_test_teardown(the_count_of_spans_survives_the_wrap_of_the_count_of_slots, stop),
+                                  stop_segment),
+        cmocka_unit_test_teardown(the_count_of_spans_survives_the_wrap_of_the_count_of_slots,
+                                  stop_segment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
